@@ -1,0 +1,1 @@
+"""Speech emotion recognition that adapts to your recordings."""

@@ -1,0 +1,1 @@
+"""Audio to vectors, with the cache."""

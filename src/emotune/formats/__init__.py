@@ -1,0 +1,1 @@
+"""Readers of corpora and writers of results, one file per format."""

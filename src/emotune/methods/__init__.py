@@ -1,0 +1,1 @@
+"""Classifiers and adaptation methods on arrays."""
