@@ -1,0 +1,95 @@
+"""A finished result as plain blocks, which can be rendered as text, SVG or HTML."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Sound:
+    """A WAV file's bytes, playable in a table cell."""
+
+    wav: bytes
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are formatted already."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | Sound]]
+
+
+@dataclass(frozen=True)
+class Series:
+    """`low` and `high` bound an interval around each `y`. A `dashed` series is a reference, not a measurement."""
+
+    name: str
+    x: Sequence[float]
+    y: Sequence[float]
+    low: Sequence[float] | None = None
+    high: Sequence[float] | None = None
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Plot:
+    """For bars, each `x` is a position in `categories`."""
+
+    title: str
+    kind: Literal["lines", "points", "bars"]
+    x_label: str
+    y_label: str
+    series: Sequence[Series]
+    categories: Sequence[str] = ()
+    y_range: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    """`values` are percentages, NaN where there is none."""
+
+    title: str
+    row_label: str
+    column_label: str
+    rows: Sequence[str]
+    columns: Sequence[str]
+    values: Sequence[Sequence[float]]
+
+
+@dataclass(frozen=True)
+class Span:
+    lane: str
+    start: float
+    end: float
+    label: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """Labelled stretches of time, in seconds, with one lane for each speaker or channel."""
+
+    title: str
+    spans: Sequence[Span]
+
+
+Chart = Plot | Heatmap | Lanes
+Block = Heading | Paragraph | Table | Chart
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    blocks: Sequence[Block]
