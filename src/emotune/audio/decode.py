@@ -1,14 +1,105 @@
-"""One call from a clip to 16 kHz mono samples."""
+"""One call from a clip to 16 kHz mono samples.
 
-import av
+Each function reads the clip's `waveform` if it has one, else `content` (a file's bytes or a seekable file object) if
+that is given, else the local file at its `path`.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
+
 import numpy as np
 
-from emotune.records.clips import SAMPLE_RATE, Clip
+from emotune.audio.convert import Converter, as_channels, check_format, join
+from emotune.audio.media import BLOCK_VALUES, Content, Media, open_media
+from emotune.records.clips import SAMPLE_RATE, Clip, Waveform
+from emotune.records.errors import AudioError
+
+MAX_CLIP_SECONDS = 3600
+MAX_RECORDING_SECONDS = 48 * 3600
+# The resampler's filter reaches back less than this many output samples.
+_FILTER_REACH = 160
 
 
-def decode(clip: Clip) -> np.ndarray:
-    """The clip's span as float32 samples in -1 to 1."""
-    resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
-    with open(clip.path, "rb") as file, av.open(file, "r") as container:
-        frames = [out for frame in (*container.decode(audio=0), None) for out in resampler.resample(frame)]
-    return np.concatenate([frame.to_ndarray()[0] for frame in frames])
+class AudioInfo(NamedTuple):
+    """A whole recording as it is stored."""
+
+    seconds: float
+    rate: int
+    channels: int
+
+
+def decode(clip: Clip, content: Content | None = None, *, max_seconds: float = MAX_CLIP_SECONDS) -> np.ndarray:
+    """The clip's span as float32 samples at 16 kHz. Full scale is 1, and louder samples are not clipped."""
+    return join(list(decode_blocks(clip, content, max_seconds=max_seconds)))
+
+
+def decode_blocks(
+    clip: Clip, content: Content | None = None, *, max_seconds: float = MAX_RECORDING_SECONDS
+) -> Iterator[np.ndarray]:
+    """The samples of `decode`, lazily and some seconds at a time."""
+    first, last = _span(clip)
+    with _open(clip, content) as source:
+        check_format(clip.path, source.rate, source.channels, clip.channel)
+        _check_length(clip, min(last / SAMPLE_RATE, source.seconds or 0) - first / SAMPLE_RATE, max_seconds)
+        second = max(first - _FILTER_REACH, 0) // SAMPLE_RATE
+        position = second * SAMPLE_RATE
+        for block in _converted(source.pcm(second), Converter(clip.path, source.rate, clip.channel)):
+            part = block[max(first - position, 0) : int(min(last - position, block.size))]
+            position += block.size
+            _check_length(clip, (min(position, last) - first) / SAMPLE_RATE, max_seconds)
+            if part.size:
+                yield part
+            if position >= last:
+                return
+    if first and position <= first:
+        raise AudioError(f"{clip.path}: the recording ends before the start at {clip.start} s. Give times in seconds.")
+
+
+def probe(clip: Clip, content: Content | None = None) -> AudioInfo:
+    """Read from the header. Only a file that does not state its length is decoded to measure it."""
+    with _open(clip, content) as source:
+        seconds = source.seconds or sum(block.shape[1] for block in source.pcm(0)) / source.rate
+        return AudioInfo(seconds, source.rate, source.channels)
+
+
+class _Array:
+    """A waveform that reads like a `Media`."""
+
+    def __init__(self, name: str, waveform: Waveform) -> None:
+        self._samples = as_channels(waveform.samples, name)
+        self.channels, length = self._samples.shape
+        check_format(name, waveform.rate, self.channels)
+        self.rate = int(waveform.rate)
+        self.seconds = length / self.rate
+
+    def pcm(self, second: int) -> Iterator[np.ndarray]:
+        step = BLOCK_VALUES // self.channels
+        return (self._samples[:, at : at + step] for at in range(second * self.rate, self._samples.shape[1], step))
+
+
+def _open(clip: Clip, content: Content | None) -> AbstractContextManager[Media | _Array]:
+    return open_media(clip.path, content) if clip.waveform is None else nullcontext(_Array(clip.path, clip.waveform))
+
+
+def _converted(pcm: Iterator[np.ndarray], converter: Converter) -> Iterator[np.ndarray]:
+    yield from map(converter.push, pcm)
+    yield converter.finish()
+
+
+def _span(clip: Clip) -> tuple[int, float]:
+    start, end = clip.start or 0.0, math.inf if clip.end is None else clip.end
+    if not (0 <= start <= end and start < 1e9):
+        raise AudioError(
+            f"{clip.path}: found a span from {clip.start} to {clip.end}. Give seconds from 0, with the start first."
+        )
+    return round(start * SAMPLE_RATE), round(end * SAMPLE_RATE) if end < 1e9 else math.inf
+
+
+def _check_length(clip: Clip, seconds: float, limit: float) -> None:
+    if seconds > limit:
+        raise AudioError(
+            f"{clip.path}: the audio is longer than the limit of {limit / 60:g} minutes. Cut it into shorter parts"
+            + (", or run `emotune timeline` on it." if limit < MAX_RECORDING_SECONDS else ".")
+        )

@@ -1,0 +1,114 @@
+"""From PCM of any type, rate and width to 16 kHz mono. Files, arrays and live audio all pass through here."""
+
+import av
+import numpy as np
+
+from emotune.records.clips import SAMPLE_RATE
+from emotune.records.errors import AudioError
+
+MIN_RATE, MAX_RATE = 4_000, 768_000
+MAX_CHANNELS = 256
+# Floats are often saved at the scale of 16 or 32-bit integers, so only what is far beyond those is refused.
+MAX_AMPLITUDE = 2.0**40
+OPPOSED_CORRELATION = -0.5
+NO_SAMPLES = np.zeros(0, np.float32)
+
+
+def as_channels(samples: np.ndarray, name: str) -> np.ndarray:
+    """A view of a user's array as (channels, samples). Time is the longer axis."""
+    samples = np.asarray(samples)
+    if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
+        raise AudioError(
+            f"{name}: found an array of {samples.dtype} with shape {samples.shape}. "
+            "Give integers or floats shaped (samples,) or (samples, channels)."
+        )
+    if samples.ndim == 1:
+        return samples[None]
+    if not samples.size:
+        return samples.reshape(max(1, *samples.shape), 0)
+    return samples.T if samples.shape[0] > samples.shape[1] else samples
+
+
+def check_format(name: str, rate: float, channels: int = 1, channel: int | None = None) -> None:
+    if not MIN_RATE <= rate <= MAX_RATE or rate != int(rate):
+        raise AudioError(
+            f"{name}: the sample rate is {rate}. Use a whole number of Hz from {MIN_RATE} to {MAX_RATE}, such as 16000."
+        )
+    if channels > MAX_CHANNELS:
+        raise AudioError(f"{name}: found {channels} channels, and the limit is {MAX_CHANNELS}. Keep fewer of them.")
+    if channel is not None and not 1 <= channel <= channels:
+        raise AudioError(
+            f"{name}: there is no channel {channel}, as the recording has {channels}. Channels count from 1."
+        )
+
+
+class Converter:
+    """Converts a stream. The output never depends on how the input is cut into blocks.
+
+    A stream that begins at a whole second of a recording gives, after its first milliseconds, the same samples as
+    the whole recording: the mixer and the phase of the resampler both start afresh at each second.
+    """
+
+    def __init__(self, name: str, rate: int, channel: int | None = None) -> None:
+        check_format(name, rate)
+        self._name, self._rate, self._channel = name, int(rate), channel
+        self._resampler = None if rate == SAMPLE_RATE else av.AudioResampler("flt", "mono", SAMPLE_RATE)
+        self._unmixed: np.ndarray | None = None
+        self._taken = self._given = 0
+
+    def push(self, pcm: np.ndarray) -> np.ndarray:
+        """The samples that are ready after a block shaped (channels, samples)."""
+        check_format(self._name, self._rate, len(pcm), self._channel)
+        if self._channel is not None:
+            pcm = pcm[self._channel - 1 : self._channel]
+        floats = self._floats(pcm)
+        self._taken += floats.shape[1]
+        if len(floats) == 1:
+            return self._resample(floats[0])
+        if self._unmixed is not None and self._unmixed.size:
+            floats = np.concatenate([self._unmixed, floats], axis=1)
+        whole = floats.shape[1] // self._rate * self._rate
+        self._unmixed = floats[:, whole:]
+        return self._resample(join([_mix(floats[:, at : at + self._rate]) for at in range(0, whole, self._rate)]))
+
+    def finish(self) -> np.ndarray:
+        """The samples that were held back."""
+        owed = -(-self._taken * SAMPLE_RATE // self._rate) - self._given
+        tail = NO_SAMPLES if self._unmixed is None else _mix(self._unmixed)
+        # Silence pushes the last samples through the filter, even if the clip is shorter than the filter.
+        return self._resample(np.concatenate([tail, np.zeros(self._rate // 50, np.float32)]))[:owed]
+
+    def _floats(self, pcm: np.ndarray) -> np.ndarray:
+        if pcm.dtype.kind == "f":
+            if pcm.size and not max(float(pcm.max()), -float(pcm.min())) <= MAX_AMPLITUDE:
+                raise AudioError(
+                    f"{self._name}: some samples are NaN, infinite or far too large to be sound. "
+                    "Check the step that produced this audio."
+                )
+            return pcm.astype(np.float32, order="C")
+        floats = pcm.astype(np.float32, order="C")
+        floats *= 2.0 ** (1 - 8 * pcm.itemsize)
+        return floats - 1 if pcm.dtype.kind == "u" else floats
+
+    def _resample(self, mono: np.ndarray) -> np.ndarray:
+        if self._resampler is not None and mono.size:
+            frame = av.AudioFrame.from_ndarray(mono[None], "flt", "mono")
+            frame.sample_rate = self._rate
+            mono = join([out.to_ndarray()[0] for out in self._resampler.resample(frame)])
+        self._given += mono.size
+        return mono
+
+
+def join(blocks: list[np.ndarray]) -> np.ndarray:
+    return blocks[0] if len(blocks) == 1 else np.concatenate([NO_SAMPLES, *blocks])
+
+
+def _mix(second: np.ndarray) -> np.ndarray:
+    """The mean of the channels, after turning over those that would cancel the first one that carries sound."""
+    power = np.einsum("ct,ct->c", second, second).astype(np.float64)
+    leader = int(np.argmax(power >= 0.01 * power.max()))
+    opposed = np.einsum("ct,t->c", second, second[leader]) < OPPOSED_CORRELATION * np.sqrt(power * power[leader])
+    total = np.zeros(second.shape[1], np.float32)
+    for samples, turn in zip(second, opposed, strict=True):
+        (np.subtract if turn else np.add)(total, samples, out=total)
+    return total / len(second)
