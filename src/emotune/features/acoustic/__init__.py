@@ -1,0 +1,1 @@
+"""The two papers' hand-designed feature sets, computed from textbook definitions."""

@@ -1,0 +1,97 @@
+"""Linear prediction, and the two descriptions of its filter: resonances and line spectral frequencies."""
+
+import numpy as np
+
+from emotune.features.acoustic.compiled import compiled
+
+
+@compiled
+def levinson(correlations: np.ndarray) -> np.ndarray:
+    """Prediction-error filters [1, a1, ...] from rows of autocorrelation terms, by the Levinson-Durbin recursion."""
+    filters = np.zeros(correlations.shape)
+    for row in range(len(filters)):
+        r, a = correlations[row], filters[row]
+        a[0] = 1.0
+        error = r[0]
+        for order in range(1, len(a)):
+            residual = 0.0
+            for j in range(order):
+                residual += a[j] * r[order - j]
+            # Silence, or a signal that is already fully predicted: a further step would be unstable.
+            if abs(residual) >= error:
+                break
+            reflection = -residual / error
+            for j in range(order // 2 + 1):
+                low, high = a[j], a[order - j]
+                a[j], a[order - j] = low + reflection * high, high + reflection * low
+            error *= 1 - reflection * reflection
+    return filters
+
+
+@compiled
+def poles(filters: np.ndarray) -> np.ndarray:
+    """The complex roots of each filter, by Aberth's iteration from the previous frame's roots."""
+    order = filters.shape[1] - 1
+    found = np.empty((len(filters), order), np.complex128)
+    roots = np.empty(order, np.complex128)
+    for i in range(order):
+        angle = 2 * np.pi * (i + 0.4) / order
+        roots[i] = complex(0.9 * np.cos(angle), 0.9 * np.sin(angle))
+    for row in range(len(filters)):
+        for _ in range(50):
+            largest_step = 0.0
+            for i in range(order):
+                z, value, slope, repulsion = roots[i], 1 + 0j, 0j, 0j
+                for j in range(order):
+                    slope = slope * z + value
+                    value = value * z + filters[row, j + 1]
+                    repulsion += _reciprocal(z - roots[j])
+                step = value * _reciprocal(slope - value * repulsion)
+                roots[i] = z - step
+                largest_step = max(largest_step, step.real**2 + step.imag**2)
+            if largest_step < 1e-7:
+                break
+        for i in range(order):
+            found[row, i] = roots[i]
+            # A real root, or a conjugate pair, could never leave that symmetry without a nudge.
+            roots[i] += complex(1e-3 * i / order, 2e-3)
+    return found
+
+
+@compiled
+def _reciprocal(z: complex) -> complex:
+    """1 / z, and 0 for 0."""
+    scale = 1 / (z.real**2 + z.imag**2 + 1e-200)
+    return complex(z.real * scale, -z.imag * scale)
+
+
+@compiled
+def line_spectral_frequencies(filters: np.ndarray) -> np.ndarray:
+    """For filters of order 8, the 8 angles in (0, pi), ascending, of the roots of A(z) +- z^-9 A(1/z)."""
+    cosines = np.empty((len(filters), 8))
+    for row in range(len(filters)):
+        a = filters[row]
+        for parity in range(2):
+            sign = 1 - 2 * parity
+            # Divide out the root at z = -1 or 1. What is left is symmetric, so a quartic in x = 2 cos(angle).
+            g1 = a[1] + sign * (a[8] - 1)
+            g2 = a[2] + sign * (a[7] - g1)
+            g3 = a[3] + sign * (a[6] - g2)
+            g4 = a[4] + sign * (a[5] - g3)
+            c1, c2, c3, c4 = g1, g2 - 4, g3 - 3 * g1, g4 - 2 * g2 + 2
+            x = 2.0
+            for index in range(4):
+                # All roots are real, so Newton's method descends from above to the largest.
+                for _ in range(50):
+                    value = (((x + c1) * x + c2) * x + c3) * x + c4
+                    slope = ((4 * x + 3 * c1) * x + 2 * c2) * x + c3
+                    if not slope > 0 or value < 1e-9 * slope:
+                        break
+                    x -= value / slope
+                cosines[row, 2 * index + parity] = min(1.0, max(-1.0, x / 2))
+                # Swap that root for one at -3, below all others, so that one loop serves every degree.
+                q1 = c1 + x
+                q2 = c2 + x * q1
+                q3 = c3 + x * q2
+                c1, c2, c3, c4 = q1 + 3, q2 + 3 * q1, q3 + 3 * q2, 3 * q3
+    return np.arccos(cosines)

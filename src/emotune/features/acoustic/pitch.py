@@ -1,0 +1,98 @@
+"""Fundamental frequency by Boersma's (1993) method: autocorrelation peaks, then the best path through them."""
+
+import numpy as np
+
+from emotune.features.acoustic.compiled import compiled
+from emotune.features.acoustic.frames import LONG_FFT, LONG_FRAME, autocorrelation, power_spectrum
+from emotune.records.clips import SAMPLE_RATE
+
+FLOOR_HZ = 75
+CEILING_HZ = 600
+CANDIDATES = 6
+VOICING_THRESHOLD = 0.45
+SILENCE_THRESHOLD = 0.03
+OCTAVE_COST = 0.01
+OCTAVE_JUMP_COST = 0.35
+VOICING_CHANGE_COST = 0.14
+
+HANN = np.hanning(LONG_FRAME + 2)[1:-1].astype(np.float32)
+_LAGS = SAMPLE_RATE // FLOOR_HZ + 2
+_WINDOW_CORRELATION = autocorrelation(power_spectrum(np.ones((1, LONG_FRAME)), HANN, LONG_FFT), _LAGS)[0]
+
+
+def pitch_candidates(power: np.ndarray) -> np.ndarray:
+    """From spectra of Hann-windowed long frames, (log2 of Hz, strength) shaped (frames, CANDIDATES, 2).
+
+    Unused places have strength 0.
+    """
+    return _strongest_peaks(autocorrelation(power, _LAGS) / _WINDOW_CORRELATION)
+
+
+@compiled
+def _strongest_peaks(correlations: np.ndarray) -> np.ndarray:
+    candidates = np.zeros((len(correlations), CANDIDATES, 2))
+    for row in range(len(correlations)):
+        r, best = correlations[row], candidates[row]
+        threshold = VOICING_THRESHOLD / 2 * r[0]
+        for lag in range(SAMPLE_RATE // CEILING_HZ + 1, len(r) - 1):
+            if r[lag] > threshold and r[lag] > r[lag - 1] and r[lag] >= r[lag + 1]:
+                offset, height = refine_peak(r[lag - 1] / r[0], r[lag] / r[0], r[lag + 1] / r[0])
+                octave = np.log2(SAMPLE_RATE / (lag + offset))
+                # Heights above 1 come from a changing level, not from periodicity.
+                strength = min(height, 1 / height) - OCTAVE_COST * (np.log2(CEILING_HZ) - octave)
+                weakest = 0
+                for place in range(1, CANDIDATES):
+                    if best[place, 1] < best[weakest, 1]:
+                        weakest = place
+                if strength > best[weakest, 1]:
+                    best[weakest, 0], best[weakest, 1] = octave, strength
+    return candidates
+
+
+@compiled
+def refine_peak(before: float, peak: float, after: float) -> tuple[float, float]:
+    """The offset in samples and the height of the top of the parabola through three points."""
+    curvature = 2 * peak - before - after
+    if not (curvature > 0 and peak >= before and peak >= after):
+        return 0.0, peak
+    offset = (after - before) / (2 * curvature)
+    return offset, peak + (after - before) * offset / 4
+
+
+def track_pitch(candidates: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
+    """F0 in Hz for each frame, 0 where it is unvoiced. Frames of a low relative amplitude lean towards unvoiced."""
+    relative = amplitudes.astype(np.float64) / (amplitudes.max() or 1)
+    unvoiced = VOICING_THRESHOLD + np.maximum(0, 2 - relative * (1 + VOICING_THRESHOLD) / SILENCE_THRESHOLD)
+    return _best_path(candidates, unvoiced)
+
+
+@compiled
+def _best_path(candidates: np.ndarray, unvoiced: np.ndarray) -> np.ndarray:
+    """Viterbi search. The state after the candidates is the unvoiced one."""
+    count = len(candidates)
+    scores = np.zeros((count + 1, CANDIDATES + 1))
+    origins = np.zeros((count + 1, CANDIDATES + 1), np.int64)
+    for frame in range(count):
+        for state in range(CANDIDATES + 1):
+            voiced = state < CANDIDATES
+            strength = candidates[frame, state, 1] if voiced else unvoiced[frame]
+            best = -np.inf
+            for origin in range(CANDIDATES + 1 if strength > 0 else 0):
+                score = scores[frame, origin]
+                if frame and voiced != (origin < CANDIDATES):
+                    score -= VOICING_CHANGE_COST
+                elif frame and voiced:
+                    score -= OCTAVE_JUMP_COST * abs(candidates[frame, state, 0] - candidates[frame - 1, origin, 0])
+                if score > best:
+                    best, origins[frame, state] = score, origin
+            scores[frame + 1, state] = best + strength
+    state = 0
+    for last in range(CANDIDATES + 1):
+        if scores[count, last] > scores[count, state]:
+            state = last
+    hertz = np.zeros(count)
+    for frame in range(count - 1, -1, -1):
+        if state < CANDIDATES:
+            hertz[frame] = 2 ** candidates[frame, state, 0]
+        state = origins[frame, state]
+    return hertz
