@@ -1,0 +1,47 @@
+"""Every method by name. Nothing heavy is imported until one is made."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from typing import TYPE_CHECKING
+
+from emotune.records.errors import choose, require_extra
+
+if TYPE_CHECKING:
+    from emotune.methods.base import Method
+
+METHODS: dict[str, str] = {
+    "ridge": "emotune.methods.ridge.estimator:AdaptiveRidge",
+    "sae-svm": "emotune.methods.networks.sae:SaeSvm",
+    "sae-dnn": "emotune.methods.networks.sae:SaeDnn",
+    "class-sae": "emotune.methods.networks.class_sae:ClassSae",
+    "dbn": "emotune.methods.networks.dbn:Dbn",
+    "dnn": "emotune.methods.networks.dnn:Dnn",
+    "svm": "emotune.methods.svm:Svm",
+    "knn": "emotune.methods.knn:Knn",
+    "rbf": "emotune.methods.rbf:RbfNetwork",
+    "coral": "emotune.methods.coral:Coral",
+}
+
+# The only classes that a model file may name, each with its module.
+SCORER_PARTS: dict[str, str] = {
+    "RidgeScorer": "emotune.methods.ridge.scorer",
+    "Chain": "emotune.methods.layers",
+    "Standardise": "emotune.methods.layers",
+    "Dense": "emotune.methods.layers",
+    "GaussianKernel": "emotune.methods.layers",
+    "PairVote": "emotune.methods.layers",
+    "NeighbourVote": "emotune.methods.layers",
+}
+
+
+def make_method(name: str, *, views: int = 1, device: str = "cpu", seed: int = 0) -> Method:
+    """An unfitted method, given those of the settings that it takes."""
+    module, _, class_name = choose("method", name, METHODS).partition(":")
+    if module.startswith("emotune.methods.networks."):
+        require_extra("torch", f"The method {name!r}", "torch")
+    method = getattr(importlib.import_module(module), class_name)
+    settings = {"views": views, "device": device, "random_state": seed}
+    taken = inspect.signature(method).parameters
+    return method(**{setting: value for setting, value in settings.items() if setting in taken})
