@@ -1,0 +1,103 @@
+"""Results of extraction, kept in SQLite, which makes them safe with several processes and after a kill."""
+
+import logging
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from emotune.records.errors import OptionError
+from emotune.records.runtime import cache_folder
+
+_DEFAULT_LIMIT_GB = 10
+_KEYS_A_QUERY = 500
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CacheUsage:
+    folder: Path
+    entries: int
+    feature_bytes: int
+    encoder_bytes: int
+    limit_bytes: int
+
+
+class FeatureCache:
+    """Bytes by key. Past the size limit, the oldest entries go. A cache that fails only costs time."""
+
+    def __init__(self) -> None:
+        self.path = cache_folder() / "features.sqlite"
+        self.limit_bytes = _limit_bytes()
+        self._warned = False
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        found: dict[bytes, bytes] = {}
+        with self._dispensable(), self._connect() as database:
+            for first in range(0, len(keys), _KEYS_A_QUERY):
+                some = keys[first : first + _KEYS_A_QUERY]
+                marks = ",".join("?" * len(some))
+                found.update(database.execute(f"SELECT key, value FROM entries WHERE key IN ({marks})", some))
+        return found
+
+    def put(self, entries: Mapping[bytes, bytes]) -> None:
+        if not entries:
+            return
+        with self._dispensable(), self._connect() as database, database:
+            database.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?)", entries.items())
+            oldest = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY rowid LIMIT 64)"
+            while _used_bytes(database) > self.limit_bytes and database.execute(oldest).rowcount:
+                pass
+
+    def usage(self) -> CacheUsage:
+        entries = size = 0
+        with self._dispensable(), self._connect() as database:
+            entries, size = database.execute("SELECT count(*) FROM entries").fetchone()[0], _used_bytes(database)
+        return CacheUsage(self.path.parent, entries, size, sum(f.stat().st_size for f in _encoders()), self.limit_bytes)
+
+    def clear(self, *, encoders: bool = False) -> None:
+        for file in (self.path, Path(f"{self.path}-journal"), *(_encoders() if encoders else ())):
+            file.unlink(missing_ok=True)
+
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with closing(sqlite3.connect(self.path, timeout=60)) as database:
+            database.execute("PRAGMA page_size = 8192")
+            database.execute("CREATE TABLE IF NOT EXISTS entries (key BLOB UNIQUE NOT NULL, value BLOB NOT NULL)")
+            yield database
+
+    @contextmanager
+    def _dispensable(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            if not self._warned:
+                _log.warning(
+                    "Going on without the cache %s (%s). Run 'emotune cache --clear', or set EMOTUNE_CACHE.",
+                    self.path,
+                    error,
+                )
+            self._warned = True
+
+
+def _encoders() -> list[Path]:
+    folder = cache_folder() / "encoders"
+    return [*folder.glob("*.onnx"), *folder.glob(".*.partial")]
+
+
+def _used_bytes(database: sqlite3.Connection) -> int:
+    pages, free, size = (
+        database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+    )
+    return (pages - free) * size
+
+
+def _limit_bytes() -> int:
+    text = os.environ.get("EMOTUNE_CACHE_GB") or _DEFAULT_LIMIT_GB
+    try:
+        return int(float(text) * 10**9)
+    except (ValueError, OverflowError):
+        raise OptionError(f"EMOTUNE_CACHE_GB is {text!r}. Set it to a number of gigabytes, such as 10.") from None

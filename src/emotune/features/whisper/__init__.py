@@ -1,0 +1,1 @@
+"""The Whisper encoder as a feature set."""

@@ -1,0 +1,96 @@
+"""Whisper features on the CPU, through ONNX Runtime."""
+
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from emotune.features.conditioning import condition
+from emotune.features.extractor import Extractor
+from emotune.features.whisper.mel import log_mel
+from emotune.features.whisper.variants import LOCAL_PREFIX, VARIANTS, Variant, local_variant
+from emotune.records.errors import ModelError
+from emotune.records.files import atomic_path
+from emotune.records.runtime import Progress, cache_folder, no_progress
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+# Changes with the conditioning, the graph or the pooling.
+_RECIPE = 1
+
+
+def whisper_encoder(name: str, device: str) -> Extractor:
+    return WhisperEncoder(VARIANTS.get(name) or local_variant(name.removeprefix(LOCAL_PREFIX)))
+
+
+class WhisperEncoder(Extractor):
+    """The mean and standard deviation over time of the middle layers."""
+
+    dtype = np.float16
+
+    def __init__(self, variant: Variant) -> None:
+        self.variant = variant
+        self.name = variant.name
+        self.version = f"{variant.revision}.{_RECIPE}"
+        self.views = len(variant.pooled_layers)
+        self._sessions: dict[int, InferenceSession] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(
+            f"layer{layer}_{statistic}{unit}"
+            for layer in self.variant.pooled_layers
+            for statistic in ("mean", "std")
+            for unit in range(self.variant.width)
+        )
+
+    @property
+    def graph_path(self) -> Path:
+        return cache_folder() / "encoders" / f"{self.name.partition(':')[0]}-{self.version}.onnx"
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        return self.on_cores(samples, 1)
+
+    def on_cores(self, samples: np.ndarray, cores: int) -> np.ndarray:
+        # One window a call: int8 activation scales are per tensor, so clips in a batch would change each other.
+        session = self._session(cores)
+        mels = (log_mel(window, self.variant.mels)[None] for window in condition(samples))
+        moments = np.mean([session.run(None, {"mel": mel})[0] for mel in mels], axis=0)
+        moments[:, 1] = np.sqrt(np.maximum(moments[:, 1] - moments[:, 0] ** 2, 0))
+        return moments.ravel()
+
+    def prepare(self, progress: Progress) -> None:
+        with self._lock:
+            if self.graph_path.exists():
+                return
+            from emotune.features.whisper.checkpoint import load_checkpoint
+            from emotune.features.whisper.graph import build_graph
+
+            with atomic_path(self.graph_path) as path:
+                graph = build_graph(self.variant, load_checkpoint(self.variant, progress), progress)
+                path.write_bytes(graph.SerializeToString())
+
+    def _session(self, threads: int) -> "InferenceSession":
+        with self._lock:
+            if threads not in self._sessions:
+                self.prepare(no_progress)
+                self._sessions[threads] = _open_session(self.graph_path, threads)
+            return self._sessions[threads]
+
+
+def _open_session(path: Path, threads: int) -> "InferenceSession":
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # The graph is fused already, and memory plans would pile up, one for each clip length.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.enable_mem_pattern = False
+    try:
+        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise ModelError(f"The encoder {path} is damaged. Delete that file, and it will be built again.") from error

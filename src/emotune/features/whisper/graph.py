@@ -1,0 +1,122 @@
+"""Whisper's encoder as an int8 ONNX graph that takes any length and returns pooled layers."""
+
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+from emotune.features.whisper.checkpoint import Checkpoint
+from emotune.features.whisper.variants import Variant
+from emotune.records.runtime import Progress
+
+# Without VNNI, x86 sums two uint8 x int8 products in 16 bits. Weights within +-63 cannot saturate that sum.
+_WEIGHT_RANGE = 63
+_RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "MultiHeadAttention", "Gelu"}
+_RUNTIME_DOMAIN = "com.microsoft"
+
+
+def build_graph(variant: Variant, checkpoint: Checkpoint, progress: Progress) -> ModelProto:
+    """From "mel", (1, frames, mels), to "moments", (pooled layers, 2, width).
+
+    The moments are the mean and the mean square over time of a layer's frames, each standardised across its width.
+    """
+    graph = _Encoder(variant, checkpoint)
+    frames = graph.embed("mel")
+    average = graph.time_average(frames)
+    moments = []
+    for layer in range(1, variant.depth + 1):
+        frames = graph.feed_forward(graph.attend(frames, f"layers.{layer - 1}."), f"layers.{layer - 1}.")
+        if layer in variant.pooled_layers:
+            standard = graph.op("LayerNormalization", frames, np.ones(variant.width, np.float32))
+            square = graph.op("Mul", standard, standard)
+            moments.append(graph.op("Concat", *(graph.op("MatMul", average, x) for x in (standard, square)), axis=1))
+        progress(f"Building {variant.name}", layer, variant.depth)
+    graph.nodes.append(helper.make_node("Concat", moments, ["moments"], axis=0))
+    inputs = [helper.make_tensor_value_info("mel", TensorProto.FLOAT, [1, "frames", variant.mels])]
+    outputs = [helper.make_tensor_value_info("moments", TensorProto.FLOAT, [len(moments), 2, variant.width])]
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "whisper", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid("", 18), helper.make_opsetid(_RUNTIME_DOMAIN, 1)],
+        ir_version=8,
+    )
+
+
+def _ints(*values: int) -> np.ndarray:
+    return np.array(values, np.int64)
+
+
+class _Encoder:
+    """Collects nodes. Every method takes and returns the name of a value shaped (1, frames, width)."""
+
+    def __init__(self, variant: Variant, tensors: Checkpoint) -> None:
+        self.variant, self.tensors = variant, tensors
+        self.nodes: list[Any] = []
+        self.constants: list[TensorProto] = []
+
+    def op(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
+        return self._node(kind, inputs, 1, attributes)[0]
+
+    def _node(self, kind: str, inputs: tuple[str | np.ndarray, ...], count: int, attributes: Any) -> list[str]:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        outputs = [f"{kind}_{len(self.nodes)}_{index}" for index in range(count)]
+        domain = _RUNTIME_DOMAIN if kind in _RUNTIME_OPERATORS else ""
+        self.nodes.append(helper.make_node(kind, names, outputs, domain=domain, **attributes))
+        return outputs
+
+    def _constant(self, value: np.ndarray) -> str:
+        self.constants.append(numpy_helper.from_array(np.ascontiguousarray(value), f"constant_{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def _weights(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """A layer's weight and bias. Whisper's key projection has no bias."""
+        weight = self.tensors[f"{name}.weight"]
+        return weight, self.tensors.get(f"{name}.bias", np.zeros(len(weight), np.float32))
+
+    def _linear(self, x: str, weight: np.ndarray, *bias: np.ndarray) -> str:
+        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / _WEIGHT_RANGE
+        return self.op("DynamicQuantizeMatMul", x, np.rint(weight.T / scale).astype(np.int8), scale, "", *bias)
+
+    def _normalised_linear(self, x: str, norm: str, weight: np.ndarray, bias: np.ndarray) -> str:
+        # Half of the norm's gain goes into the weights: sharing it out rounds both sides more finely.
+        gain, shift = self._weights(norm)
+        kept = np.sqrt(np.abs(gain)) + 1e-8
+        return self._linear(self.op("LayerNormalization", x, kept), weight * (gain / kept), bias + weight @ shift)
+
+    def _neighbours(self, x: str, stride: int) -> str:
+        """Three frames side by side, which turns a convolution into a matrix product."""
+        padded = self.op("Pad", x, _ints(0, 1, 0, 0, 1, 0))
+        spans = ((0, -2), (1, -1), (2, 2**31))
+        taps = (self.op("Slice", padded, _ints(start), _ints(end), _ints(1), _ints(stride)) for start, end in spans)
+        return self.op("Concat", *taps, axis=2)
+
+    def _kernel(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        weight, bias = self._weights(name)
+        return weight.transpose(0, 2, 1).reshape(len(weight), -1), bias
+
+    def embed(self, mel: str) -> str:
+        weight, bias = self._kernel("conv1")
+        x = self.op("Gelu", self.op("Add", self.op("MatMul", self._neighbours(mel, 1), weight.T), bias))
+        x = self.op("Gelu", self._linear(self._neighbours(x, 2), *self._kernel("conv2")))
+        length = self.op("Shape", x, start=1, end=2)
+        return self.op("Add", x, self.op("Slice", self.tensors["embed_positions.weight"], _ints(0), length))
+
+    def attend(self, x: str, layer: str) -> str:
+        weights, biases = zip(*(self._weights(f"{layer}self_attn.{part}_proj") for part in "qkv"), strict=True)
+        fused = self._normalised_linear(x, f"{layer}self_attn_layer_norm", np.vstack(weights), np.hstack(biases))
+        parts = self._node("Split", (fused,), 3, {"axis": 2, "num_outputs": 3})
+        attended = self.op("MultiHeadAttention", *parts, num_heads=self.variant.heads)
+        return self.op("Add", x, self._linear(attended, *self._weights(f"{layer}self_attn.out_proj")))
+
+    def feed_forward(self, x: str, layer: str) -> str:
+        hidden = self.op("Gelu", self._normalised_linear(x, f"{layer}final_layer_norm", *self._weights(f"{layer}fc1")))
+        # A few frames have huge activations. With one int8 scale for all frames, they would drown the rest.
+        peak = self.op("Max", self.op("ReduceMax", hidden, _ints(2)), np.ones(1, np.float32))
+        weight, bias = self._weights(f"{layer}fc2")
+        scaled = self._linear(self.op("Mul", hidden, self.op("Reciprocal", peak)), weight)
+        return self.op("Add", x, self.op("Add", self.op("Mul", scaled, peak), bias))
+
+    def time_average(self, x: str) -> str:
+        """A row of 1 / frames. A product with it is several times faster than ReduceMean along time."""
+        length = self.op("Shape", x, start=1, end=2)
+        share = self.op("Reciprocal", self.op("Cast", length, to=TensorProto.FLOAT))
+        return self.op("Expand", share, self.op("Concat", _ints(1, 1), length, axis=0))
