@@ -3,6 +3,7 @@
 import numpy as np
 
 from emotune.features.acoustic.compiled import compiled
+from emotune.features.acoustic.contours import quartiles
 from emotune.features.acoustic.frames import LONG_FFT, LONG_FRAME, autocorrelation, power_spectrum
 from emotune.records.clips import SAMPLE_RATE
 
@@ -14,6 +15,9 @@ SILENCE_THRESHOLD = 0.03
 OCTAVE_COST = 0.01
 OCTAVE_JUMP_COST = 0.35
 VOICING_CHANGE_COST = 0.14
+# The range of the second search, from the first and third quartile of the first.
+LOWEST_SHARE = 0.6
+HIGHEST_MULTIPLE = 2
 
 HANN = np.hanning(LONG_FRAME + 2)[1:-1].astype(np.float32)
 _LAGS = SAMPLE_RATE // FLOOR_HZ + 2
@@ -63,7 +67,14 @@ def track_pitch(candidates: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
     """F0 in Hz for each frame, 0 where it is unvoiced. Frames of a low relative amplitude lean towards unvoiced."""
     relative = amplitudes.astype(np.float64) / (amplitudes.max() or 1)
     unvoiced = VOICING_THRESHOLD + np.maximum(0, 2 - relative * (1 + VOICING_THRESHOLD) / SILENCE_THRESHOLD)
-    return _best_path(candidates, unvoiced)
+    pitch = _best_path(candidates, unvoiced)
+    if not pitch.any():
+        return pitch
+    # Fricatives and creak give confident peaks far from the voice, which would decide the maximum and minimum.
+    first, _, third = quartiles(pitch[None, pitch > 0])[:, 0]
+    octaves = candidates[:, :, :1]
+    near = (octaves > np.log2(LOWEST_SHARE * first)) & (octaves < np.log2(HIGHEST_MULTIPLE * third))
+    return _best_path(candidates * near, unvoiced)
 
 
 @compiled

@@ -3,7 +3,7 @@
 import numpy as np
 
 from emotune.features.acoustic import frames
-from emotune.features.acoustic.contours import delta, quartiles
+from emotune.features.acoustic.contours import delta, quartiles, smooth
 from emotune.features.acoustic.formants import band_correlations, formants
 from emotune.features.acoustic.mfcc import COEFFICIENTS, mfcc
 from emotune.features.acoustic.periods import harmonicity, jitter_and_shimmer
@@ -14,6 +14,7 @@ from emotune.records.clips import SAMPLE_RATE
 BANDS_HZ = ((0, 500), (500, 1000), (2500, 4000), (4000, 5000))
 # Full scale counts as 1 pascal, so that 0 dB is the threshold of hearing.
 REFERENCE_POWER = 4e-10
+SPEECH_RANGE_DB = 30
 
 _STATISTICS = ("max", "min", "range", "mean", "std", "quartile1", "median", "quartile3", "iqr")
 _DURATIONS = ("total", "voiced", "unvoiced", "voiced_to_unvoiced", "voiced_to_total", "unvoiced_to_total")
@@ -49,7 +50,7 @@ class Prosody204(Extractor):
     """Pitch, intensity, durations, formants, band energies, HNR, jitter, shimmer and MFCC statistics of a clip."""
 
     name = "prosody204"
-    version = "1"
+    version = "2"
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -61,16 +62,17 @@ class Prosody204(Extractor):
         candidates, amplitudes, energies, correlations = map(np.concatenate, zip(*blocks, strict=True))
         pitch = track_pitch(candidates, amplitudes)
         voiced = pitch > 0
+        intensity = _decibels(energies[:, 0])
         groups = (
             _statistics(pitch[voiced]),
             [_mean_absolute_slope(pitch)],
-            _statistics(_decibels(energies[:, 0])),
+            _statistics(intensity),
             _durations(voiced),
             _formant_statistics(*formants(correlations[voiced])),
             _decibels(energies[:, 1:].mean(axis=0, dtype=np.float64)),
-            _statistics(harmonicity(samples, pitch))[:5],
+            _statistics(smooth(harmonicity(samples, pitch)[None])[0])[:5],
             jitter_and_shimmer(samples, pitch),
-            _mfcc_statistics(samples),
+            _mfcc_statistics(_without_silent_ends(samples, intensity)),
         )
         return np.concatenate(groups, dtype=np.float32)
 
@@ -117,9 +119,14 @@ def _formant_statistics(hertz: np.ndarray, bandwidths: np.ndarray) -> np.ndarray
     ).ravel()
 
 
+def _without_silent_ends(samples: np.ndarray, intensity: np.ndarray) -> np.ndarray:
+    (loud,) = np.nonzero(intensity > intensity.max() - SPEECH_RANGE_DB)
+    return samples[loud[0] * frames.HOP : loud[-1] * frames.HOP + frames.LONG_FRAME]
+
+
 def _mfcc_statistics(samples: np.ndarray) -> np.ndarray:
     blocks = frames.frame_blocks(samples, frames.SHORT_FRAME)
-    static = np.concatenate([mfcc(frames.pre_emphasise(block)) for block in blocks]).T.copy()
+    static = smooth(np.concatenate([mfcc(frames.pre_emphasise(block)) for block in blocks]).T.copy())
     velocity = delta(static)
     contours = np.concatenate([static, velocity, delta(velocity)])
     return np.column_stack([statistic(contours, axis=1) for statistic in (np.mean, np.std, np.min, np.max)]).ravel()
