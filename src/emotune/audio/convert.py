@@ -52,7 +52,7 @@ class Converter:
     def __init__(self, name: str, rate: int, channel: int | None = None) -> None:
         check_format(name, rate)
         self._name, self._rate, self._channel = name, int(rate), channel
-        self._resampler = None if rate == SAMPLE_RATE else av.AudioResampler("flt", "mono", SAMPLE_RATE)
+        self._resampler = None if rate == SAMPLE_RATE else av.AudioResampler("flt", "mono", SAMPLE_RATE, threads=1)
         self._unmixed: np.ndarray | None = None
         self._taken = self._given = 0
 

@@ -42,10 +42,12 @@ def decode_blocks(
     first, last = _span(clip)
     with _open(clip, content) as source:
         check_format(clip.path, source.rate, source.channels, clip.channel)
-        _check_length(clip, min(last / SAMPLE_RATE, source.seconds or 0) - first / SAMPLE_RATE, max_seconds)
+        _check_length(clip, min(last / SAMPLE_RATE, source.seconds) - first / SAMPLE_RATE, max_seconds)
         second = max(first - _FILTER_REACH, 0) // SAMPLE_RATE
+        # The mixer works on whole seconds.
+        until = (last + _FILTER_REACH) // SAMPLE_RATE + 1 if last < math.inf else last
         position = second * SAMPLE_RATE
-        for block in _converted(source.pcm(second), Converter(clip.path, source.rate, clip.channel)):
+        for block in _converted(source.pcm(second, until), Converter(clip.path, source.rate, clip.channel)):
             part = block[max(first - position, 0) : int(min(last - position, block.size))]
             position += block.size
             _check_length(clip, (min(position, last) - first) / SAMPLE_RATE, max_seconds)
@@ -60,7 +62,7 @@ def decode_blocks(
 def probe(clip: Clip, content: Content | None = None) -> AudioInfo:
     """Read from the header. Only a file that does not state its length is decoded to measure it."""
     with _open(clip, content) as source:
-        seconds = source.seconds or sum(block.shape[1] for block in source.pcm(0)) / source.rate
+        seconds = source.seconds or sum(block.shape[1] for block in source.pcm(0, math.inf)) / source.rate
         return AudioInfo(seconds, source.rate, source.channels)
 
 
@@ -74,9 +76,9 @@ class _Array:
         self.rate = int(waveform.rate)
         self.seconds = length / self.rate
 
-    def pcm(self, second: int) -> Iterator[np.ndarray]:
-        step = BLOCK_VALUES // self.channels
-        return (self._samples[:, at : at + step] for at in range(second * self.rate, self._samples.shape[1], step))
+    def pcm(self, start: int, end: float) -> Iterator[np.ndarray]:
+        step, stop = BLOCK_VALUES // self.channels, int(min(end * self.rate, self._samples.shape[1]))
+        return (self._samples[:, at : min(at + step, stop)] for at in range(start * self.rate, stop, step))
 
 
 def _open(clip: Clip, content: Content | None) -> AbstractContextManager[Media | _Array]:
@@ -99,7 +101,8 @@ def _span(clip: Clip) -> tuple[int, float]:
 
 def _check_length(clip: Clip, seconds: float, limit: float) -> None:
     if seconds > limit:
+        length = f"{limit / 3600:g} hours" if limit >= 7200 else f"{limit / 60:g} minutes"
         raise AudioError(
-            f"{clip.path}: the audio is longer than the limit of {limit / 60:g} minutes. Cut it into shorter parts"
+            f"{clip.path}: the audio is longer than the limit of {length}. Cut it into shorter parts"
             + (", or run `emotune timeline` on it." if limit < MAX_RECORDING_SECONDS else ".")
         )
