@@ -1,0 +1,111 @@
+"""Tables whose numbers stand in for the audio."""
+
+import os
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from emotune.formats.cells import MISSING
+from emotune.formats.folder_labels import is_feeling
+from emotune.formats.manifest import FIELDS
+from emotune.formats.quantities import decimal_mark, number
+from emotune.formats.table_clips import clips_of
+from emotune.formats.tables.header import meaning, plain
+from emotune.formats.tables.table import Table
+from emotune.records.clips import Corpus, ReadOptions
+from emotune.records.errors import CorpusError
+from emotune.records.labels import canonical_label
+
+OWN_HEADER = [*FIELDS, "status"]
+# A manifest may carry a few ratings and measurements. The smallest usual feature set is 12 cepstral coefficients.
+MIN_FEATURES_BESIDE_AUDIO = 12
+_NOT_A_FEATURE = re.compile(
+    r"|unnamed\d+|index(level\d+)?|level0|row|frame(time|index)|age|gender|sex|split|session|confidence|status|"
+    r"valence|arousal|dominance|sampl(e|ing)rate|(emotion|label|class|sentence|text)(id|code|index)"
+)
+
+
+def is_own(table: Table) -> bool:
+    """Whether the `features` command wrote it."""
+    return table.header[: len(OWN_HEADER)] == OWN_HEADER and len(table.header) > len(OWN_HEADER)
+
+
+def feature_columns(table: Table, roles: dict[str, int]) -> list[int]:
+    """The columns of numbers that are neither a role nor a well-known description of the clip."""
+    if is_own(table):
+        return list(range(len(OWN_HEADER), len(table.header)))
+    scores = "confidence" in table.header
+    return [
+        column
+        for column, name in enumerate(table.header)
+        if column not in roles.values()
+        and not (meaning(name) and meaning(name) != ("duration", 0, 1.0))
+        and not (_NOT_A_FEATURE.fullmatch(plain(name)) or is_feeling(canonical_label(name)))
+        and not (scores and name.startswith("p_"))
+        and _is_numeric(table, column)
+    ]
+
+
+def read_features(table: Table, roles: dict[str, int], columns: list[int], options: ReadOptions) -> Corpus:
+    """A missing value is NaN in its vector."""
+    if not columns:
+        raise CorpusError(f"{table.path} has no columns of numbers. A feature table needs at least one.")
+    values = np.empty((len(columns), len(table)), np.float32)
+    mark = decimal_mark((cell for column in columns[:200] for cell in table.peek(column, 20)), table.separator)
+    with np.errstate(over="ignore"):
+        for place, column in enumerate(columns):
+            values[place] = _numbers(table, column, mark)
+    names = table.text(roles["path"]) if "path" in roles else [""] * len(table)
+    rows = [row for row, empty in enumerate(np.isnan(values).all(axis=0)) if names[row] or not empty]
+    vectors = np.ascontiguousarray(values.T if len(rows) == len(table) else values.T[rows])
+    file = os.path.basename(table.path)
+    # SMILExtract quotes its names, and calls every row "unknown" unless it is told otherwise.
+    names = [name[1:-1] if name[:1] == name[-1:] == "'" and not is_own(table) else name for name in names]
+    paths = [
+        f"{file}#{place}" if names[row] in ("", "unknown", "noname") else names[row]
+        for place, row in enumerate(rows, 1)
+    ]
+    clips = clips_of(table, roles, rows, paths, options, vectors)
+    header = tuple(table.header[column] for column in columns)
+    return Corpus(os.path.splitext(file)[0], tuple(clips), "feature table", columns=header)
+
+
+def _is_numeric(table: Table, column: int) -> bool:
+    kind = getattr(table.columns[column], "type", None)
+    if kind is not None and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
+        return True
+    cells = [cell for cell in table.peek(column, 8) if cell not in MISSING]
+    cells = cells or [cell for cell in table.peek(column, None) if cell not in MISSING][:8]
+    numeric = 0
+    for cell in cells:
+        try:
+            number(cell, ".")
+            numeric += 1
+        except ValueError:
+            numeric += bool(re.fullmatch(r"-?[\d.]+,\d+", cell))
+    return numeric > len(cells) / 2
+
+
+def _numbers(table: Table, column: int, mark: str | None) -> np.ndarray | list[float]:
+    cells = table.columns[column]
+    if not isinstance(cells, list) and (mark == "." or pa.types.is_floating(cells.type)):
+        try:
+            return cells.cast(pa.float64(), safe=False).to_numpy()
+        except pa.ArrowException:
+            pass
+    texts = table.peek(column, None)
+    try:
+        if mark == "." or (mark == "," and "." not in "".join(texts)):
+            plain_texts = texts if mark == "." else (text.replace(",", ".") for text in texts)
+            return [np.nan if text in MISSING else float(text) for text in plain_texts]
+    except ValueError:
+        pass
+    values = []
+    for row, text in enumerate(texts):
+        try:
+            values.append(number(text, mark))
+        except ValueError as error:
+            problem = f"{text[:60]!r} in {table.header[column]!r} {error}. Write it like 1234.5, or leave it empty."
+            raise table.error(row, problem) from None
+    return values

@@ -1,0 +1,152 @@
+"""From the paths that a table gives to files on this computer."""
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cache
+from itertools import islice
+
+from emotune.formats.media import has_audio_suffix, visible_files, without_audio_suffix
+from emotune.records.errors import CorpusError
+
+_ABSOLUTE = re.compile(r"[/\\~]|\w+:[/\\]")
+# How far to look below a table's own folder, which may be a whole home folder.
+_NEARBY_DEPTH, _NEARBY_FILES = 3, 500_000
+
+
+def locate(written: Sequence[str], table: str, root: str | None, bases: Sequence[str] = ()) -> list[str]:
+    """A local path for each written one. A file that is not found keeps the path where it should have been.
+
+    Paths count from `root` if there is one. Otherwise they count from the table's folder or, if none is there, from
+    one of `bases` or the working folder.
+    """
+    if root is not None and not os.path.isdir(root := os.path.expanduser(root)):
+        raise CorpusError(f"--root {root} is not a folder. Give the folder that holds the audio of {table}.")
+    distinct = list(dict.fromkeys(written))
+    home = os.path.dirname(table) if root is None else root
+    paths, missing = _join(distinct, home)
+    if root is None and len(missing) == len(distinct):
+        for base in dict.fromkeys(base for base in (*bases, "") if base != home):
+            if len((elsewhere := _join(distinct, base))[1]) < len(distinct):
+                paths, missing = elsewhere
+                break
+    none_found = len(missing) == len(distinct)
+    found: dict[str, str] = {}
+    if missing and root is not None:
+        found = _by_endings(missing, root, list(visible_files(root)), none_found)
+    elif none_found and (relative := [path for path in missing if not _ABSOLUTE.match(path)]):
+        found = _by_endings(relative, home, _nearby(home), none_found, whole_paths_only=True)
+    elif missing:
+        found = _by_spelling({path: paths[path] for path in missing})
+
+    # Two different paths never become one recording.
+    claims = Counter(map(os.path.normpath, found.values()))
+    if claims:
+        claims.update(os.path.normpath(paths[path]) for path in paths.keys() - set(missing))
+    found = {path: file for path, file in found.items() if claims[os.path.normpath(file)] == 1}
+    if none_found and not found:
+        remedy = "Give the folder that holds the audio with --root." if root is None else "Check --root."
+        raise CorpusError(
+            f"{table}: none of its {len(distinct):,} audio files was found, or told from others of the same name, in "
+            f"{home or 'the working folder'}. The first is '{distinct[0][:200]}'. {remedy}"
+        )
+    paths.update(found)
+    return [paths[path] for path in written]
+
+
+def _join(written: Sequence[str], base: str) -> tuple[dict[str, str], list[str]]:
+    """Each path from `base`, and those that do not exist. One listing a folder is far quicker than one call a file."""
+
+    @cache
+    def look(directory: str) -> tuple[str, frozenset[str]]:
+        joined = os.path.join(base, os.path.expanduser(directory) if directory[:2] == "~/" else directory)
+        tidy = os.path.normpath(joined)
+        names = _listing(joined)
+        if names and ".." in joined and os.path.realpath(joined) != os.path.realpath(tidy):
+            tidy = joined  # ".." leads elsewhere from a linked folder.
+        return "" if tidy == "." else os.path.join(tidy, ""), names
+
+    paths, missing = {}, []
+    for path in written:
+        directory, slash, name = path.replace("\\", "/").rpartition("/")
+        prefix, names = look(directory + slash)
+        paths[path] = prefix + name
+        if name not in names:
+            if "\\" in path and os.path.isfile(literal := os.path.join(base, path)):
+                paths[path] = literal
+            else:
+                missing.append(path)
+    return paths, missing
+
+
+def _listing(directory: str) -> frozenset[str]:
+    try:
+        with os.scandir(directory or ".") as entries:
+            return frozenset(entry.name for entry in entries if entry.is_symlink() or entry.is_file())
+    except (OSError, ValueError):
+        return frozenset()
+
+
+def _nearby(folder: str) -> list[str]:
+    try:
+        return list(islice(visible_files(folder, _NEARBY_DEPTH), _NEARBY_FILES))
+    except CorpusError:
+        return []
+
+
+def _folded(path: str) -> str:
+    """Windows and macOS tell neither letter case nor the two spellings of an accent apart."""
+    return unicodedata.normalize("NFC", path).lower()
+
+
+def _by_spelling(paths: dict[str, str]) -> dict[str, str]:
+    """Files that are in the stated folder under another case, or with the extension that the table leaves out."""
+
+    @cache
+    def spellings(directory: str) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for name in filter(has_audio_suffix, _listing(directory)):
+            names[_folded(name)].append(name)
+            names[without_audio_suffix(_folded(name))].append(name)
+        return names
+
+    found = {}
+    for written, path in paths.items():
+        directory, name = os.path.split(path)
+        if len(names := spellings(directory).get(_folded(name), ())) == 1:
+            found[written] = os.path.join(directory, names[0])
+    return found
+
+
+def _by_endings(
+    missing: Sequence[str], root: str, files: Sequence[str], none_found: bool, whole_paths_only: bool = False
+) -> dict[str, str]:
+    """Match by the longest ending that a written path shares with just one file, whatever the audio extensions."""
+
+    def endings(path: str) -> list[str]:
+        parts = [part for part in without_audio_suffix(_folded(path)).replace("\\", "/").split("/") if part.strip(".")]
+        return ["/".join(parts[first:]) for first in range(max(len(parts) - 16, 0), len(parts))]
+
+    index = defaultdict(list)
+    for file in filter(has_audio_suffix, files):
+        for ending in endings(file):
+            index[ending].append(file)
+
+    whole, partial = {}, {}
+    for path in missing:
+        own = endings(path)
+        ending = next((ending for ending in own if ending in index), None)
+        if ending is None or len(candidates := index[ending]) > 16:
+            continue
+        if len(candidates) > 1:
+            suffix = os.path.splitext(path)[1].lower()
+            candidates = [file for file in candidates if file.lower().endswith(suffix)]
+        if len(candidates) > 1:
+            candidates = [file for file in candidates if file.count("/") == ending.count("/")]
+        if len(candidates) == 1:
+            contained = ending == own[0] or (not whole_paths_only and candidates[0].count("/") == ending.count("/"))
+            (whole if contained else partial)[path] = os.path.join(root, candidates[0].replace("/", os.sep))
+    # Where other paths fit, one whose folders disagree is a missing file and not its namesake in another folder.
+    return whole or (partial if none_found and not whole_paths_only else {})

@@ -1,0 +1,81 @@
+"""Numbers and times as people and programs write them."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from emotune.formats.cells import MISSING
+from emotune.formats.tables.header import meaning
+from emotune.formats.tables.table import Table
+
+_GROUPING = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
+_COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for mark in ".,"}
+_CLOCK = re.compile(r"(?:(\d+) days?,? )?(?:(\d+):)?(\d+):(\d\d?(?:[.,]\d+)?)", re.ASCII)
+_WITH_UNIT = re.compile(r"(.*\d) ?(ms|s|secs?|seconds?)")
+
+
+def decimal_mark(cells: Iterable[str], separator: str | None) -> str | None:
+    """The decimal mark that the cells give away, or that goes with the separator. None if 1,234 could be either."""
+    doubtful = set()
+    for cell in cells:
+        if ("," in cell or "." in cell) and ":" not in cell:
+            mark = cell[max(cell.rfind(","), cell.rfind("."))]
+            if cell.count(mark) > 1:
+                return "." if mark == "," else ","
+            if not _COULD_BE_THOUSANDS.fullmatch(cell):
+                return mark
+            doubtful.add(mark)
+    if "," not in doubtful:
+        return "."
+    return "," if doubtful == {","} and separator == ";" else None
+
+
+def number(cell: str, mark: str | None) -> float:
+    """NaN for a missing value. Raises ValueError for anything else that is not one clear number."""
+    if cell in MISSING:
+        return math.nan
+    text = _GROUPING.sub("", cell).replace("\u2212", "-")
+    if mark is None and "," in text:
+        raise ValueError("could have a decimal comma or a thousands separator")
+    other = "." if mark == "," else ","
+    if grouped := _GROUPED[other].match(text):
+        if mark == "," and _COULD_BE_THOUSANDS.fullmatch(text):
+            raise ValueError("could have a decimal point or a thousands separator")
+        text = grouped[0].replace(other, "") + text[grouped.end() :]
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise ValueError("is not a number") from None
+
+
+def read_times(table: Table, columns: list[int]) -> list[list[float | None]]:
+    """Columns of times in seconds, with None for an empty cell. They share one decimal mark."""
+    texts = [table.text(column) for column in columns]
+    times = []
+    for column, cells in zip(columns, texts, strict=True):
+        unit = found[2] if (found := meaning(table.header[column])) else 1.0
+        try:
+            if any("," in "".join(each) for each in texts):
+                raise ValueError
+            values = [float(cell) * unit if cell else math.nan for cell in cells]
+        except ValueError:
+            mark = decimal_mark((cell for each in texts for cell in each), table.separator)
+            values = [_seconds(table, column, row, cell, mark, unit) for row, cell in enumerate(cells)]
+        times.append([value if value == value else None for value in values])
+    return times
+
+
+def _seconds(table: Table, column: int, row: int, cell: str, mark: str | None, unit: float) -> float:
+    if clock := _CLOCK.fullmatch(cell):
+        days, hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+        return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    text = cell
+    if stated := _WITH_UNIT.fullmatch(cell):
+        text, unit = stated[1], 0.001 if stated[2] == "ms" else 1.0
+    try:
+        return math.nan if text in ("-", "None") else number(text, mark) * unit
+    except ValueError as error:
+        raise table.error(
+            row, f"{cell[:60]!r} in {table.header[column]!r} {error}. Write seconds like 1234.5, or h:mm:ss."
+        ) from None

@@ -1,0 +1,111 @@
+"""A table as a corpus: either a manifest of audio files or a table of features."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from emotune.formats.feature_table import MIN_FEATURES_BESIDE_AUDIO, feature_columns, is_own, read_features
+from emotune.formats.locate import locate
+from emotune.formats.media import has_audio_suffix
+from emotune.formats.published import describe, recognise
+from emotune.formats.roles import find_roles, headers
+from emotune.formats.table_clips import check_unicode, clips_of
+from emotune.formats.tables.header import meaning
+from emotune.formats.tables.table import Table
+from emotune.records.clips import Clip, Corpus, ReadOptions
+from emotune.records.errors import CorpusError
+
+
+class Manifest(NamedTuple):
+    """`rows` gives the table's row for each clip."""
+
+    clips: list[Clip]
+    rows: Sequence[int]
+
+
+def table_corpus(table: Table, options: ReadOptions) -> Corpus:
+    roles = find_roles(table, options)
+    features = feature_columns(table, roles)
+    if table.holds_features or is_own(table) or (features and "path" not in roles):
+        return read_features(table, roles, features, options)
+    if len(features) >= MIN_FEATURES_BESIDE_AUDIO and options.root is None:
+        return read_features(table, roles, features, options)
+    try:
+        clips = read_manifest(table, roles, options).clips
+    except CorpusError:
+        # Names that are not files, beside measurements.
+        if len(features) > 1 and options.root is None and not any(map(has_audio_suffix, table.peek(roles["path"]))):
+            return read_features(table, roles, features, options)
+        raise
+    name = os.path.splitext(os.path.basename(table.path))[0]
+    return with_published(Corpus(name, tuple(clips), "manifest"), speakers="speaker" not in roles)
+
+
+def read_manifest(table: Table, roles: dict[str, int], options: ReadOptions) -> Manifest:
+    if "path" not in roles:
+        raise CorpusError(
+            f"{table.path} has no column of audio paths: its header has {headers(table) or 'nothing'}. "
+            "Call that column path, or name it with --column path=NAME."
+        )
+    if not any(table.header) and any(any(table.peek(c)) for c in range(len(table.header)) if c not in roles.values()):
+        raise CorpusError(f"{table.path} has no header. Add a first row that names the columns: path,label,speaker.")
+    written = table.text(roles["path"])
+    rows = _rows_with_clips(table, roles, written)
+    if not rows:
+        raise CorpusError(f"{table.path} has a header but no clips. Add one row for each audio file.")
+    try:
+        paths = locate(
+            written if len(rows) == len(written) else [written[row] for row in rows], table.path, options.root
+        )
+    except CorpusError:
+        check_unicode(table, written, rows)
+        raise
+    if not "".join(written).isascii():  # Bytes that are not Unicode are right if a file has that very name.
+        check_unicode(table, written, [row for row, path in zip(rows, paths, strict=True) if not _is_clear(path)])
+    return Manifest(clips_of(table, roles, rows, paths, options), rows)
+
+
+def with_published(corpus: Corpus, *, speakers: bool) -> Corpus:
+    """Give the clips of a published corpus its terms and, if asked, its speakers. Labels stay the table's."""
+    found = recognise([clip.path for clip in corpus.clips])
+    published, terms = describe(found)
+    if not published:
+        return corpus
+    clips = corpus.clips
+    if speakers and all(found):
+        clips = tuple(clip._replace(speaker=each.speaker) for clip, each in zip(clips, found, strict=True) if each)
+    return Corpus(corpus.name, clips, f"{published} ({corpus.layout})", corpus.terms or terms, corpus.columns)
+
+
+def _is_clear(path: str) -> bool:
+    return path.isprintable() or os.path.exists(path)
+
+
+def _rows_with_clips(table: Table, roles: dict[str, int], written: list[str]) -> Sequence[int]:
+    """Blank rows, comments, notes below the table and repeats of the header are left out."""
+    header = table.header[roles["path"]]
+    last = len(written)
+    if sum(map(has_audio_suffix, written[:200])) > sum(map(bool, written[:200])) / 2:
+        while last and not has_audio_suffix(written[last - 1]) and _is_note(table, roles, last - 1):
+            last -= 1
+    skipped = [
+        row
+        for row, path in enumerate(written[:last])
+        if not path or (path == header and meaning(path)) or (path[0] == "#" and not has_audio_suffix(path))
+    ]
+    if not skipped:
+        return range(last)
+    if "label" in roles:
+        labels = table.text(roles["label"])
+        for row in skipped:
+            if labels[row] and not written[row] and not labels[row].startswith("#"):
+                raise table.error(row, f"the label {labels[row][:60]!r} has no path. Add one, or remove the row.")
+    return sorted(set(range(last)).difference(skipped))
+
+
+def _is_note(table: Table, roles: dict[str, int], row: int) -> bool:
+    path = table.cell(roles["path"], row)
+    if path.lower().rstrip(":") in ("total", "sum", "count"):
+        return True
+    alone = not any(table.cell(column, row) for role, column in roles.items() if role != "path")
+    return bool(path) and alone and " " in path and not os.path.exists(os.path.join(os.path.dirname(table.path), path))

@@ -1,0 +1,70 @@
+"""Apache Parquet, as pandas, Hugging Face datasets and audformat write it."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from emotune.formats.tables.limits import MAX_BYTES, check_shape, refuse_above
+from emotune.formats.tables.table import Column, Table, cell_text
+from emotune.records.clips import ReadOptions
+from emotune.records.errors import CorpusError
+
+
+def read(path: str, options: ReadOptions) -> Table:
+    try:
+        # An open file, because Arrow would take some paths for the address of a remote store.
+        with open(path, "rb") as file:
+            parquet = pyarrow.parquet.ParquetFile(file)
+            about = parquet.metadata
+            check_shape(about.num_rows, about.num_columns, path)
+            unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
+            refuse_above(MAX_BYTES, unpacked, "bytes once unpacked", path)
+            table = parquet.read(use_threads=False)
+        table.validate(full=True)
+        columns = {name: _plain(column) for name, column in zip(table.column_names, table.columns, strict=True)}
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise CorpusError(f"{path} cannot be read as Parquet ({str(error).strip()[:200]}). Export it again.") from error
+    for name, classes in _class_names(table.schema.metadata).items():
+        if name in columns and pa.types.is_integer(table[name].type):
+            columns[name] = [classes.get(code, "") for code in table[name].to_pylist()]
+    columns = {name: column for name, column in columns.items() if column is not None}
+    return Table(path, list(columns), list(columns.values()))
+
+
+def _plain(column: pa.ChunkedArray) -> Column | None:
+    """The column as text or numbers, or None if it is neither."""
+    kind = column.type
+    if pa.types.is_struct(kind) and kind.get_field_index("path") >= 0:  # The audio column of Hugging Face.
+        return _plain(column.flatten()[kind.get_field_index("path")])
+    if pa.types.is_duration(kind):
+        per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[kind.unit]
+        return ["" if count is None else repr(count / per_second) for count in column.cast(pa.int64()).to_pylist()]
+    if pa.types.is_temporal(kind):
+        return column.cast(pa.string())
+    return None if pa.types.is_nested(kind) else column
+
+
+def _class_names(metadata: dict[bytes, bytes] | None) -> dict[str, dict[int, str]]:
+    """Hugging Face stores a class as a number, and the names beside the table."""
+    with suppress(LookupError, TypeError, ValueError, AttributeError, RecursionError):
+        features = json.loads((metadata or {})[b"huggingface"])["info"]["features"]
+        return {
+            name: dict(enumerate(map(cell_text, about["names"])))
+            for name, about in features.items()
+            if "names" in about
+        }
+    return {}
+
+
+def write(path: Path, described: dict[str, list], columns: Sequence[str], values: np.ndarray) -> None:
+    types = {"start": pa.float64(), "end": pa.float64(), "channel": pa.int32()}
+    arrays = [pa.array(cells, types.get(name, pa.string())) for name, cells in described.items()]
+    arrays += [pa.array(column, mask=np.isnan(column)) for column in np.ascontiguousarray(values.T)]
+    with path.open("wb") as file:
+        table = pa.table(arrays, names=[*described, *columns])
+        pyarrow.parquet.write_table(table, file, use_dictionary=False, write_statistics=False)

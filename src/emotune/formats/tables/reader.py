@@ -1,0 +1,38 @@
+"""Choosing a table's reader by its extension. To add a format, write a module like `json_lines.py` and list it."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING
+
+from emotune.formats.tables.limits import MAX_BYTES, refuse_above
+from emotune.records.clips import ReadOptions
+from emotune.records.errors import CorpusError
+
+if TYPE_CHECKING:
+    from emotune.formats.tables.table import Table
+
+# Modules are named and not imported, so that reading audio loads none of their libraries.
+TABLE_FORMATS = {
+    ".csv": "delimited",
+    ".tsv": "delimited",
+    ".txt": "delimited",
+    ".xlsx": "spreadsheet",
+    ".xlsm": "spreadsheet",
+    ".jsonl": "json_lines",
+    ".ndjson": "json_lines",
+    ".json": "json_lines",
+    ".parquet": "parquet",
+    ".arff": "arff",
+    ".npz": "npz",
+}
+
+
+def table_format(path: str) -> str | None:
+    return TABLE_FORMATS.get(os.path.splitext(path)[1].lower())
+
+
+def read_table(path: str, options: ReadOptions) -> "Table":
+    refuse_above(MAX_BYTES, os.path.getsize(path), "bytes", path)
+    if not os.path.getsize(path):
+        raise CorpusError(f"{path} is empty. It needs a header, such as path,label, and one row for each clip.")
+    return importlib.import_module(f"emotune.formats.tables.{table_format(path)}").read(path, options)

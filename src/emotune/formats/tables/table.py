@@ -1,0 +1,112 @@
+"""A table in memory, whichever file it came from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from emotune.formats.cells import unprotect
+from emotune.formats.tables.limits import check_shape
+from emotune.records.errors import CorpusError
+
+# A list of text, or an Arrow array where one Python object a cell would be too slow or too large.
+Column = Any
+
+
+@dataclass
+class Table:
+    """`first_row` is the number that a spreadsheet shows for the first row of data.
+
+    `holds_features` is set by formats that hold nothing else. `separator` is set for delimited text.
+    """
+
+    path: str
+    header: list[str]
+    columns: list[Column]
+    first_row: int = 1
+    holds_features: bool = False
+    separator: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def error(self, row: int, problem: str) -> CorpusError:
+        return CorpusError(f"{self.path}, row {row + self.first_row}: {problem}")
+
+    def peek(self, column: int, count: int | None = 200, first: int = 0) -> list[str]:
+        """The first cells of a column as text, without the spaces around them."""
+        cells = self.columns[column][first : count and first + count]
+        if isinstance(cells, list):
+            return [cell.strip() for cell in cells]
+        if pa.types.is_binary(cells.type):
+            return [cell.decode("utf-8", "surrogateescape").strip() if cell else "" for cell in cells.to_pylist()]
+        return [cell.strip() if type(cell) is str else cell_text(cell) for cell in cells.to_pylist()]
+
+    def cell(self, column: int, row: int) -> str:
+        return self.peek(column, 1, row)[0]
+
+    def text(self, column: int) -> list[str]:
+        """A whole column as the user meant it."""
+        cells = self.peek(column, None)
+        return list(map(unprotect, cells)) if self.separator and "'" in "".join(cells) else cells
+
+
+def cell_text(value: object) -> str:
+    """A typed cell as a person would have typed it."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
+        return str(int(value))
+    return str(value)
+
+
+def columns_of(rows: Iterable[Sequence[str]], width: int, path: str, first_row: int) -> list[Column]:
+    """Turn rows into `width` columns. A short row is filled with empty cells, and a long one is refused."""
+    check_shape(0, width, path)
+    rows = iter(rows)
+    columns: list[list[Any]] = [[] for _ in range(width)]
+    count = filled = 0
+    compact = width > 32
+    while batch := list(islice(rows, 1_000_000 // max(width, 1) if compact else 1000)):
+        if max(map(len, batch)) > width:
+            for number, row in enumerate(batch, first_row + count):
+                if extra := next((cell for cell in row[width:] if cell.strip()), None):
+                    raise CorpusError(
+                        f"{path}, row {number}: {extra[:60]!r} lies beyond the header's {width} columns. "
+                        "Name its column, or put quotes around a cell that contains the separator."
+                    )
+            batch = [row[:width] for row in batch]
+        count, filled = count + len(batch), filled + sum(map(len, batch))
+        check_shape(count, width, path)
+        if count * width > 20 * filled + 10_000_000:
+            raise CorpusError(
+                f"{path}: most rows are far shorter than the header's {width:,} columns. Check the header."
+            )
+        for column, cells in zip_longest(columns, zip_longest(*batch, fillvalue=""), fillvalue=("",) * len(batch)):
+            if compact:
+                column.append(_compact(cells))
+            else:
+                column.extend(cells)
+    return [pa.chunked_array(chunks, pa.binary()) for chunks in columns] if compact else columns
+
+
+def _compact(cells: Sequence[str]) -> pa.Array:
+    try:
+        return pa.array(cells, pa.binary())
+    except UnicodeEncodeError:
+        return pa.array([cell.encode("utf-8", "surrogateescape") for cell in cells], pa.binary())
+
+
+def number_lines(values: np.ndarray, missing: str) -> Iterator[str]:
+    """Each row of float32 values between commas, in the fewest digits that read back exactly."""
+    import pyarrow.compute as compute
+
+    step = max(1_000_000 // max(values.shape[1], 1), 1)
+    for first in range(0, len(values), step):
+        block = values[first : first + step].ravel()
+        cells = pa.array(block, mask=np.isnan(block)).cast(pa.string()).fill_null(missing)
+        rows = pa.ListArray.from_arrays(np.arange(0, len(block) + 1, values.shape[1], dtype=np.int32), cells)
+        yield from compute.binary_join(rows, ",").to_pylist()
