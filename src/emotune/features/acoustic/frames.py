@@ -13,6 +13,8 @@ LONG_FRAME = SAMPLE_RATE * 40 // 1000
 SHORT_FFT = 512
 LONG_FFT = 1024
 PRE_EMPHASIS = 0.97
+# Audio that is louder than 32-bit integers is turned down, because its fourth power must fit in a float32.
+LARGEST_SAMPLE = 2.0**31
 # Few enough frames for their spectra to stay in the processor's cache, however long the clip.
 BLOCK_FRAMES = 128
 
@@ -22,6 +24,8 @@ HAMMING = np.hamming(SHORT_FRAME).astype(np.float32)
 def prepare(samples: np.ndarray) -> np.ndarray:
     """Contiguous float32 samples, padded with silence if they would not fill one long frame."""
     samples = np.ascontiguousarray(samples, dtype=np.float32)
+    if max(samples.max(initial=0), -samples.min(initial=0)) > LARGEST_SAMPLE:
+        samples = samples * (LARGEST_SAMPLE / np.abs(samples).max())
     return np.pad(samples, (0, LONG_FRAME - len(samples))) if len(samples) < LONG_FRAME else samples
 
 
@@ -54,6 +58,6 @@ def bin_frequencies(size: int) -> np.ndarray:
     return np.fft.rfftfreq(size, 1 / SAMPLE_RATE)
 
 
-def autocorrelation(power: np.ndarray, lags: int) -> np.ndarray:
-    """The first `lags` terms of the autocorrelation of the frames that have these power spectra."""
-    return scipy.fft.irfft(power.astype(np.complex64))[:, :lags]
+def autocorrelation(power: np.ndarray) -> np.ndarray:
+    """The circular autocorrelation of the frames that have these power spectra."""
+    return scipy.fft.irfft(power.astype(np.complex64))

@@ -6,6 +6,20 @@ from emotune.features.acoustic.compiled import compiled
 
 
 @compiled
+def leading_correlations(frames: np.ndarray, order: int) -> np.ndarray:
+    """Each frame's autocorrelation at lags 0 to `order`."""
+    correlations = np.empty((len(frames), order + 1))
+    for row in range(len(frames)):
+        frame = frames[row]
+        for lag in range(order + 1):
+            later, total = frame[lag:], 0.0
+            for i in range(len(later)):
+                total += np.float64(frame[i]) * later[i]
+            correlations[row, lag] = total
+    return correlations
+
+
+@compiled
 def levinson(correlations: np.ndarray) -> np.ndarray:
     """Prediction-error filters [1, a1, ...] from rows of autocorrelation terms, by the Levinson-Durbin recursion."""
     filters = np.zeros(correlations.shape)

@@ -4,11 +4,14 @@ import numpy as np
 
 from emotune.features.acoustic.compiled import compiled
 from emotune.features.acoustic.frames import HOP, LONG_FRAME
-from emotune.features.acoustic.pitch import FLOOR_HZ, refine_peak
+from emotune.features.acoustic.peaks import SINC_REACH, refine_peak
+from emotune.features.acoustic.pitch import FLOOR_HZ
 from emotune.records.clips import SAMPLE_RATE
 
 HNR_WINDOW = SAMPLE_RATE // FLOOR_HZ
-HNR_LIMIT = 1e-5
+# The periodic share of a frame's energy is kept within these, which are -10 and 50 dB.
+LEAST_SHARE, MOST_SHARE = 1 / 11, 1 - 1e-5
+MOST_CYCLES_PER_HOP = 12
 LEAST_LIKENESS = 0.3
 LARGEST_PERIOD_RATIO = 1.3
 LARGEST_AMPLITUDE_RATIO = 1.6
@@ -31,14 +34,15 @@ def _likeness(samples: np.ndarray, start: int, width: int, lag: int) -> float:
 @compiled
 def _best_match(samples: np.ndarray, start: int, width: int, period: float, reach: float) -> tuple[float, float]:
     """The lag within a share `reach` of `period` at which a stretch repeats best, and the correlation there."""
-    best_lag, best = round(period), -1.0
-    for lag in range(int(period * (1 - reach)), int(period * (1 + reach)) + 2):
-        likeness = _likeness(samples, start, width, lag)
-        if likeness > best:
-            best_lag, best = lag, likeness
-    before, after = _likeness(samples, start, width, best_lag - 1), _likeness(samples, start, width, best_lag + 1)
-    offset, height = refine_peak(before, best, after)
-    return best_lag + offset, height
+    lowest = int(period * (1 - reach)) - SINC_REACH
+    likeness = np.empty(int(period * (1 + reach)) + 2 + SINC_REACH - lowest)
+    best = SINC_REACH
+    for index in range(len(likeness)):
+        likeness[index] = _likeness(samples, start, width, lowest + index)
+        if SINC_REACH < index < len(likeness) - SINC_REACH and likeness[index] > likeness[best]:
+            best = index
+    place, height = refine_peak(likeness, best)
+    return lowest + place, height
 
 
 @compiled
@@ -51,16 +55,38 @@ def harmonicity(samples: np.ndarray, pitch: np.ndarray) -> np.ndarray:
             period = SAMPLE_RATE / pitch[frame]
             start = frame * HOP + (LONG_FRAME - HNR_WINDOW - int(period)) // 2
             _, share = _best_match(samples, start, HNR_WINDOW, period, 0.05)
-            share = min(max(share, 0.1), 1 - HNR_LIMIT)
+            share = min(max(share, LEAST_SHARE), MOST_SHARE)
             ratios[count] = 10 * np.log10(share / (1 - share))
             count += 1
     return ratios[:count]
 
 
 @compiled
+def _strongest_sample(samples: np.ndarray, start: int, width: int) -> int:
+    stretch = samples[start : start + width]
+    mean, strongest = stretch.mean(), 0
+    for i in range(len(stretch)):
+        if abs(stretch[i] - mean) > abs(stretch[strongest] - mean):
+            strongest = i
+    return start + strongest
+
+
+@compiled
+def _amplitude(samples: np.ndarray, centre: float, width: float) -> float:
+    """The standard deviation under a smooth window. Rounding its centre to a sample would itself read as shimmer."""
+    weights = total = squares = 0.0
+    for i in range(max(0, int(centre - width / 2) + 1), min(len(samples), int(centre + width / 2) + 1)):
+        weight = (1 - (2 * (i - centre) / width) ** 2) ** 2
+        weights += weight
+        total += weight * samples[i]
+        squares += weight * samples[i] * samples[i]
+    return np.sqrt(max(0.0, squares / weights - (total / weights) ** 2))
+
+
+@compiled
 def _cycles(samples: np.ndarray, pitch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The length in samples and the amplitude of each glottal cycle. A length of 0 marks a break."""
-    lengths, amplitudes = np.zeros(len(pitch) * 12), np.zeros(len(pitch) * 12)
+    lengths, amplitudes = np.zeros(len(pitch) * MOST_CYCLES_PER_HOP), np.zeros(len(pitch) * MOST_CYCLES_PER_HOP)
     count, anchored = 0, False
     first = (LONG_FRAME - HOP) // 2
     position = float(first)
@@ -72,21 +98,14 @@ def _cycles(samples: np.ndarray, pitch: np.ndarray) -> tuple[np.ndarray, np.ndar
         period = SAMPLE_RATE / pitch[frame]
         width = int(period)
         if not anchored:
-            peak = int(position)
-            for i in range(peak, min(peak + width, len(samples))):
-                if abs(samples[i]) > abs(samples[peak]):
-                    peak = i
-            position, anchored = float(peak), True
+            position, anchored = float(_strongest_sample(samples, int(position), width)), True
             count += 1
         start = round(position) - width // 3
         length, likeness = _best_match(samples, start, width, period, 0.15)
         if likeness < LEAST_LIKENESS:
             position, anchored = position + period, False
             continue
-        energy = 0.0
-        for i in range(width):
-            energy += (samples[start + i] * np.sin(np.pi * (i + 0.5) / width)) ** 2
-        lengths[count], amplitudes[count] = length, np.sqrt(energy / width)
+        lengths[count], amplitudes[count] = length, _amplitude(samples, position, period)
         count += 1
         position += length
     return lengths[:count], amplitudes[:count]

@@ -1,10 +1,13 @@
 """Fundamental frequency by Boersma's (1993) method: autocorrelation peaks, then the best path through them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from emotune.features.acoustic.compiled import compiled
 from emotune.features.acoustic.contours import quartiles
 from emotune.features.acoustic.frames import LONG_FFT, LONG_FRAME, autocorrelation, power_spectrum
+from emotune.features.acoustic.peaks import SINC_REACH, refine_peak
 from emotune.records.clips import SAMPLE_RATE
 
 FLOOR_HZ = 75
@@ -18,18 +21,43 @@ VOICING_CHANGE_COST = 0.14
 # The range of the second search, from the first and third quartile of the first.
 LOWEST_SHARE = 0.6
 HIGHEST_MULTIPLE = 2
+SUSTAINED_FRAMES = 15
+LARGEST_GLIDE = 0.2
+# One step of 16-bit audio. Without it, rounding errors in a constant signal would count as its loudest sound.
+FAINTEST_PEAK = 2.0**-15
 
-HANN = np.hanning(LONG_FRAME + 2)[1:-1].astype(np.float32)
-_LAGS = SAMPLE_RATE // FLOOR_HZ + 2
-_WINDOW_CORRELATION = autocorrelation(power_spectrum(np.ones((1, LONG_FRAME)), HANN, LONG_FFT), _LAGS)[0]
+_SHORTEST_LAG = SAMPLE_RATE // CEILING_HZ + 1
+_LONGEST_LAG = SAMPLE_RATE // FLOOR_HZ
+_LAGS = _LONGEST_LAG + SINC_REACH + 1
 
 
-def pitch_candidates(power: np.ndarray) -> np.ndarray:
-    """From spectra of Hann-windowed long frames, (log2 of Hz, strength) shaped (frames, CANDIDATES, 2).
+class Periodicity(NamedTuple):
+    """A block of long frames, one to a row.
 
-    Unused places have strength 0.
+    `candidates` holds (log2 of Hz, strength), shaped (frames, CANDIDATES, 2). Unused places have strength 0.
     """
-    return _strongest_peaks(autocorrelation(power, _LAGS) / _WINDOW_CORRELATION)
+
+    power: np.ndarray
+    correlations: np.ndarray
+    candidates: np.ndarray
+    amplitudes: np.ndarray
+
+
+class PitchWindow:
+    """A window for long frames, with its own autocorrelation, by which a frame's must be divided."""
+
+    def __init__(self, shape: np.ndarray) -> None:
+        self.shape = shape.astype(np.float32)
+        self._correlation = autocorrelation(power_spectrum(np.ones((1, LONG_FRAME)), self.shape, LONG_FFT))[0, :_LAGS]
+
+    def analyse(self, block: np.ndarray) -> Periodicity:
+        centred = block - block.mean(axis=1, keepdims=True)
+        power = power_spectrum(centred, self.shape, LONG_FFT)
+        correlations = autocorrelation(power)
+        amplitudes = np.abs(centred[:, LONG_FRAME // 3 : -LONG_FRAME // 3]).max(axis=1)
+        return Periodicity(
+            power, correlations, _strongest_peaks(correlations[:, :_LAGS] / self._correlation), amplitudes
+        )
 
 
 @compiled
@@ -38,10 +66,10 @@ def _strongest_peaks(correlations: np.ndarray) -> np.ndarray:
     for row in range(len(correlations)):
         r, best = correlations[row], candidates[row]
         threshold = VOICING_THRESHOLD / 2 * r[0]
-        for lag in range(SAMPLE_RATE // CEILING_HZ + 1, len(r) - 1):
+        for lag in range(_SHORTEST_LAG, _LONGEST_LAG + 1):
             if r[lag] > threshold and r[lag] > r[lag - 1] and r[lag] >= r[lag + 1]:
-                offset, height = refine_peak(r[lag - 1] / r[0], r[lag] / r[0], r[lag + 1] / r[0])
-                octave = np.log2(SAMPLE_RATE / (lag + offset))
+                period, height = refine_peak(r, lag)
+                octave, height = np.log2(SAMPLE_RATE / period), height / r[0]
                 # Heights above 1 come from a changing level, not from periodicity.
                 strength = min(height, 1 / height) - OCTAVE_COST * (np.log2(CEILING_HZ) - octave)
                 weakest = 0
@@ -53,19 +81,9 @@ def _strongest_peaks(correlations: np.ndarray) -> np.ndarray:
     return candidates
 
 
-@compiled
-def refine_peak(before: float, peak: float, after: float) -> tuple[float, float]:
-    """The offset in samples and the height of the top of the parabola through three points."""
-    curvature = 2 * peak - before - after
-    if not (curvature > 0 and peak >= before and peak >= after):
-        return 0.0, peak
-    offset = (after - before) / (2 * curvature)
-    return offset, peak + (after - before) * offset / 4
-
-
 def track_pitch(candidates: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
     """F0 in Hz for each frame, 0 where it is unvoiced. Frames of a low relative amplitude lean towards unvoiced."""
-    relative = amplitudes.astype(np.float64) / (amplitudes.max() or 1)
+    relative = amplitudes.astype(np.float64) / max(amplitudes.max(), FAINTEST_PEAK)
     unvoiced = VOICING_THRESHOLD + np.maximum(0, 2 - relative * (1 + VOICING_THRESHOLD) / SILENCE_THRESHOLD)
     pitch = _best_path(candidates, unvoiced)
     if not pitch.any():
@@ -74,7 +92,13 @@ def track_pitch(candidates: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
     first, _, third = quartiles(pitch[None, pitch > 0])[:, 0]
     octaves = candidates[:, :, :1]
     near = (octaves > np.log2(LOWEST_SHARE * first)) & (octaves < np.log2(HIGHEST_MULTIPLE * third))
-    return _best_path(candidates * near, unvoiced)
+    return _best_path(candidates * (near | _sustained(pitch)[:, None, None]), unvoiced)
+
+
+def _sustained(pitch: np.ndarray) -> np.ndarray:
+    """Which frames belong to a long voiced stretch without jumps: a shriek or another speaker, not an error."""
+    stretch = np.cumsum(np.abs(np.diff(pitch, prepend=0)) >= LARGEST_GLIDE * pitch)
+    return np.bincount(stretch)[stretch] >= SUSTAINED_FRAMES
 
 
 @compiled

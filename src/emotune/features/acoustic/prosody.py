@@ -7,7 +7,7 @@ from emotune.features.acoustic.contours import delta, quartiles, smooth
 from emotune.features.acoustic.formants import band_correlations, formants
 from emotune.features.acoustic.mfcc import COEFFICIENTS, mfcc
 from emotune.features.acoustic.periods import harmonicity, jitter_and_shimmer
-from emotune.features.acoustic.pitch import HANN, pitch_candidates, track_pitch
+from emotune.features.acoustic.pitch import PitchWindow, track_pitch
 from emotune.features.extractor import Extractor
 from emotune.records.clips import SAMPLE_RATE
 
@@ -16,6 +16,7 @@ BANDS_HZ = ((0, 500), (500, 1000), (2500, 4000), (4000, 5000))
 REFERENCE_POWER = 4e-10
 SPEECH_RANGE_DB = 30
 
+_HANN = PitchWindow(np.hanning(frames.LONG_FRAME + 2)[1:-1])
 _STATISTICS = ("max", "min", "range", "mean", "std", "quartile1", "median", "quartile3", "iqr")
 _DURATIONS = ("total", "voiced", "unvoiced", "voiced_to_unvoiced", "voiced_to_total", "unvoiced_to_total")
 COLUMNS = (
@@ -40,7 +41,7 @@ def _band_weights() -> np.ndarray:
     """Maps a power spectrum to the mean square of the whole signal, then of each band (Parseval's theorem)."""
     hertz = frames.bin_frequencies(frames.LONG_FFT)
     inside = np.stack([(hertz >= low) & (hertz < high) for low, high in ((0, np.inf), *BANDS_HZ)], axis=1)
-    return (inside * 2 / (frames.LONG_FFT * (HANN @ HANN))).astype(np.float32)
+    return (inside * 2 / (frames.LONG_FFT * (_HANN.shape @ _HANN.shape))).astype(np.float32)
 
 
 _BAND_WEIGHTS = _band_weights()
@@ -50,7 +51,7 @@ class Prosody204(Extractor):
     """Pitch, intensity, durations, formants, band energies, HNR, jitter, shimmer and MFCC statistics of a clip."""
 
     name = "prosody204"
-    version = "2"
+    version = "3"
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -79,10 +80,8 @@ class Prosody204(Extractor):
 
 def _analyse(block: np.ndarray) -> tuple[np.ndarray, ...]:
     """All that is kept of a block of long frames: one spectrum serves pitch, energies and formants."""
-    centred = block - block.mean(axis=1, keepdims=True)
-    power = frames.power_spectrum(centred, HANN, frames.LONG_FFT)
-    middle = centred[:, frames.LONG_FRAME // 3 : -frames.LONG_FRAME // 3]
-    return pitch_candidates(power), np.abs(middle).max(axis=1), power @ _BAND_WEIGHTS, band_correlations(power)
+    power, _, candidates, amplitudes = _HANN.analyse(block)
+    return candidates, amplitudes, power @ _BAND_WEIGHTS, band_correlations(power)
 
 
 def _decibels(power: np.ndarray) -> np.ndarray:

@@ -1,0 +1,82 @@
+import numpy as np
+import scipy.fft
+import scipy.linalg
+import scipy.signal
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from emotune.features.acoustic import frames, lpc
+from emotune.features.acoustic.contours import delta, smooth
+from emotune.features.acoustic.mfcc import mfcc
+from emotune.features.acoustic.peaks import refine_peak
+from tests.features.acoustic.voices import noise
+
+SEEDS = st.integers(0, 2**32 - 1)
+
+
+def coloured_frames(seed):
+    random = np.random.default_rng(seed)
+    rows = [np.convolve(random.normal(size=400), random.normal(size=6), "same") for _ in range(5)]
+    return np.array(rows, np.float32)
+
+
+def filters(seed, order):
+    return lpc.levinson(lpc.leading_correlations(coloured_frames(seed), order))
+
+
+@given(st.integers(400, 60_000))
+def test_blocks_hold_every_whole_frame_once(length):
+    found = np.concatenate(list(frames.frame_blocks(np.arange(length), 400)))
+    assert np.array_equal(found, np.arange(0, length - 399, 160)[:, None] + np.arange(400))
+
+
+@given(SEEDS)
+def test_linear_prediction_solves_the_normal_equations(seed):
+    for frame, found in zip(coloured_frames(seed).astype(float), filters(seed, 8), strict=True):
+        r = np.correlate(frame, frame, "full")[399:408]
+        assert found == approx([1, *-scipy.linalg.solve_toeplitz(r[:-1], r[1:])], abs=1e-8)
+
+
+@given(SEEDS)
+def test_poles_are_the_roots(seed):
+    rows = filters(seed, 10)
+    for row, found in zip(rows, lpc.poles(rows), strict=True):
+        assert np.abs(np.roots(row)[:, None] - found).min(axis=1).max() < 1e-6
+
+
+@given(SEEDS)
+def test_line_spectral_frequencies_are_the_roots_of_the_two_polynomials(seed):
+    rows = filters(seed, 8)
+    for row, found in zip(rows, lpc.line_spectral_frequencies(rows), strict=True):
+        padded = np.append(row, 0)
+        angles = np.angle([*np.roots(padded + padded[::-1]), *np.roots(padded - padded[::-1])])
+        assert found == approx(np.sort(angles[(angles > 1e-6) & (angles < np.pi - 1e-6)]), abs=1e-6)
+
+
+def test_line_spectral_frequencies_of_silence_are_evenly_spaced():
+    assert lpc.line_spectral_frequencies(lpc.levinson(np.zeros((1, 9))))[0] == approx(np.arange(1, 9) * np.pi / 9)
+
+
+def test_mfcc_follow_the_textbook_step_by_step():
+    frame = noise()[:400]
+    emphasised = frame.astype(float) - 0.97 * np.r_[frame[0], frame[:-1]]
+    power = np.abs(np.fft.rfft(32767 * emphasised * np.hamming(400), 512)) ** 2
+    mels = 2595 * np.log10(1 + np.linspace(0, 8000, 257) / 700)
+    edges = np.linspace(0, mels[-1], 28)
+    bands = [power @ np.interp(mels, edges[band : band + 3], [0, 1, 0]) for band in range(26)]
+    expected = scipy.fft.dct(np.log(bands))[:13] / np.sqrt(52) * (1 + 11 * np.sin(np.pi * np.arange(13) / 22))
+    assert mfcc(frames.pre_emphasise(frame[None]))[0] == approx(expected, abs=1e-3)
+
+
+def test_smoothing_and_deltas_are_savitzky_golay_filters():
+    rows = np.random.default_rng(0).normal(size=(2, 30))
+    assert smooth(rows) == approx(scipy.signal.savgol_filter(rows, 3, 0, mode="nearest"))
+    assert delta(rows) == approx(scipy.signal.savgol_filter(rows, 5, 1, deriv=1, mode="nearest"))
+
+
+@given(st.floats(-0.5, 0.5), st.floats(0.1, 1.8))
+def test_a_peak_between_samples_is_found(offset, radians):
+    place, height = refine_peak(np.cos(radians * (np.arange(21) - 10 - offset)), 10)
+    assert place == approx(10 + offset, abs=0.01)
+    assert height == approx(1, abs=1e-3)
