@@ -1,37 +1,168 @@
 """Reading any corpus: an audio file, a folder, a manifest or a feature table."""
 
+import importlib
+import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from types import ModuleType
 
 from emotune.formats.folder import read_folder
+from emotune.formats.locate import file_identities
 from emotune.formats.media import has_audio_suffix, starts_like_audio, visible_files
-from emotune.formats.tables.reader import read_table, table_format
+from emotune.formats.published import with_published
+from emotune.formats.tables.reader import NotAManifestError, read_table, table_format
 from emotune.records.clips import Clip, Corpus, ReadOptions
-from emotune.records.errors import CorpusError
+from emotune.records.errors import CorpusError, OptionError
 from emotune.records.files import PathLike
 
-_DEFAULTS = ReadOptions()
+logger = logging.getLogger(__name__)
+# Corpora of several files, by the file that marks them. Each module has `read(index, options)` and `inputs(index)`.
+DATABASES = {"wav.scp": "kaldi", "db.yaml": "audformat"}
+_MANIFEST_SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
+# A folder is read through the first of these that it holds. Labelling writes the first, so that one must win.
+FOLDER_MANIFESTS = (
+    "labels.csv",
+    *DATABASES,
+    *(stem + suffix for stem in ("labels", "metadata", "manifest") for suffix in _MANIFEST_SUFFIXES),
+    "manifest.json",
+)
+DEFAULTS = ReadOptions()
+_TABLE_SUFFIXES_NOT_READ = (".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickle", ".feather")
 
 
-def read_corpus(source: PathLike, options: ReadOptions = _DEFAULTS) -> Corpus:
+def read_corpus(source: PathLike, options: ReadOptions = DEFAULTS) -> Corpus:
     """The clips that a path describes, in its own order. No audio is decoded."""
     path = os.fspath(source)
-    if os.path.isdir(path):
-        corpus = read_folder(path, list(filter(has_audio_suffix, visible_files(path))), options)
-    elif os.path.isfile(path) and table_format(path) and not starts_like_audio(path):
-        from emotune.formats.table_corpus import table_corpus
-
-        corpus = table_corpus(read_table(path, options), options)
-    elif os.path.exists(path) or has_audio_suffix(path):
-        corpus = Corpus(os.path.basename(path), (Clip(path),), "audio file")
-    else:
-        raise CorpusError(f"{path} does not exist. Give an audio file, a folder of audio or a manifest.")
-    if options.channel is not None:
-        corpus = corpus.with_clips(clip._replace(channel=clip.channel or options.channel) for clip in corpus.clips)
-    return corpus
+    with reading(path):
+        if os.path.isdir(path):
+            corpus = _read_directory(path, options)
+        elif is_manifest(path):
+            corpus = _read_manifest(path, options)
+        elif path.lower().endswith(_TABLE_SUFFIXES_NOT_READ) and os.path.isfile(path) and not starts_like_audio(path):
+            raise CorpusError(f"{path} is a kind of table that is not read. Save it as CSV, xlsx or Parquet.")
+        elif os.path.exists(path) or has_audio_suffix(path):
+            corpus = Corpus(os.path.basename(path), (Clip(path),), "audio file")
+        else:
+            raise CorpusError(f"{path} does not exist. Give an audio file, a folder of audio or a manifest.")
+    if options.channel is None or corpus.columns:
+        return corpus
+    return corpus.with_clips(clip._replace(channel=clip.channel or options.channel) for clip in corpus.clips)
 
 
 def corpus_files(source: PathLike, corpus: Corpus) -> Iterator[str]:
-    """Every file that a corpus is read from."""
-    yield os.fspath(source)
-    yield from (clip.path for clip in corpus.clips)
+    """Every file that a corpus was read from: its tables, and then its audio."""
+    path = os.fspath(source)
+    for table in folder_manifests(path) if os.path.isdir(path) else [path]:
+        yield table
+        if database := _database(table):
+            yield from database.inputs(table)
+    if corpus.columns is None:
+        yield from (clip.path for clip in corpus.clips)
+
+
+def refuse_overwrite(output: PathLike | None, inputs: Iterable[PathLike]) -> None:
+    """Stop if the output is one of the inputs under any name. An output that does not exist yet costs nothing."""
+    if output is None or not os.path.isfile(output):
+        return
+    target = os.stat(output)
+    for path in inputs:
+        if os.path.exists(path) and os.path.samestat(target, os.stat(path)):
+            raise OptionError(f"The output {output} would overwrite the input {path}. Choose another name for it.")
+
+
+def is_manifest(path: str) -> bool:
+    named = table_format(path) or os.path.basename(path).lower() in DATABASES
+    return bool(named) and os.path.isfile(path) and not starts_like_audio(path)
+
+
+def folder_manifests(folder: str) -> list[str]:
+    """The manifest at the top of a folder or else, as in Hugging Face's splits, that of each folder in it."""
+    ranked: dict[str, tuple[int, str]] = {}
+    for file in visible_files(folder, depth=2):
+        directory, _, name = file.rpartition("/")
+        if directory and "" in ranked:
+            break
+        if name.lower() in FOLDER_MANIFESTS and not (directory and directory.rpartition("/")[0] in ranked):
+            found = FOLDER_MANIFESTS.index(name.lower()), os.path.join(folder, *file.split("/"))
+            ranked[directory] = min(found, ranked.get(directory, found))
+    return [path for _, path in ranked.values()]
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Turn what the system refuses while a corpus is read into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise CorpusError(
+            f"Cannot read {error.filename or path}: {error.strerror or error}. Check the file."
+        ) from error
+    except MemoryError as error:
+        raise CorpusError(f"{path} does not fit in the free memory. Split it into smaller tables.") from error
+
+
+def _database(path: str) -> ModuleType | None:
+    name = DATABASES.get(os.path.basename(path).lower())
+    return importlib.import_module(f"emotune.formats.{name}") if name else None
+
+
+def _read_manifest(path: str, options: ReadOptions) -> Corpus:
+    if database := _database(path):
+        return with_published(database.read(path, options), speakers=False)
+    from emotune.formats.table_corpus import table_corpus
+
+    return table_corpus(read_table(path, options), options)
+
+
+def _read_directory(folder: str, options: ReadOptions) -> Corpus:
+    on_disk = read_folder(folder, list(filter(has_audio_suffix, visible_files(folder))), options)
+    parts = {}
+    for manifest in folder_manifests(folder):
+        try:
+            part = _read_manifest(manifest, options)
+            if part.columns and on_disk.clips:  # With the audio at hand, a table's many numbers are notes on it.
+                part = _read_manifest(manifest, replace(options, root=options.root or os.path.dirname(manifest)))
+        except NotAManifestError:
+            if not on_disk.clips:
+                raise
+            logger.warning("%s names neither audio files nor labels, so it is not used.", manifest)
+            continue
+        if part.columns is None:
+            parts[manifest] = part
+        elif not on_disk.clips:
+            raise CorpusError(f"{folder} holds no audio, but a feature table. Give the table itself: {manifest}")
+    if parts:
+        return _merge(parts, on_disk)
+    if not on_disk.clips:
+        raise CorpusError(
+            f"{folder} holds no audio files and no labels.csv, metadata.csv or manifest.csv. "
+            "Give the folder that holds the recordings, or the manifest itself."
+        )
+    return on_disk
+
+
+def _merge(parts: dict[str, Corpus], on_disk: Corpus) -> Corpus:
+    """The clips of a folder's manifests, and then the folder's other recordings without labels."""
+    identity = file_identities()
+    unlisted = {identity(clip.path): clip for clip in on_disk.clips}
+    folder_labels = {file: clip.label for file, clip in unlisted.items()}
+    clips: list[Clip] = []
+    for manifest, part in parts.items():
+        files = [identity(clip.path) for clip in part.clips]
+        if part.classes or os.path.basename(manifest).lower().startswith("labels"):
+            clips += part.clips
+        else:  # Such as a table of transcripts, which leaves the labels to the folders.
+            clips += (
+                clip._replace(label=folder_labels.get(file)) for clip, file in zip(part.clips, files, strict=True)
+            )
+        for file in files:
+            unlisted.pop(file, None)
+    if not any(map(_database, parts)):  # A database says all that belongs to it.
+        speakers = {clip.speaker for clip in clips}
+        clips += (
+            Clip(clip.path, None, clip.speaker if clip.speaker in speakers else None) for clip in unlisted.values()
+        )
+    terms = "; ".join(dict.fromkeys(part.terms for part in parts.values() if part.terms)) or on_disk.terms
+    return Corpus(on_disk.name, tuple(clips), next(iter(parts.values())).layout, terms)

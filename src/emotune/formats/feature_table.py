@@ -57,7 +57,8 @@ def read_features(table: Table, roles: dict[str, int], columns: list[int], optio
         for place, column in enumerate(columns):
             values[place] = _numbers(table, column, mark)
     names = table.text(roles["path"]) if "path" in roles else [""] * len(table)
-    rows = [row for row, empty in enumerate(np.isnan(values).all(axis=0)) if names[row] or not empty]
+    empty = np.all(np.isnan(values), axis=0)
+    rows = [row for row, name in enumerate(names) if name or not empty[row]]
     vectors = np.ascontiguousarray(values.T if len(rows) == len(table) else values.T[rows])
     file = os.path.basename(table.path)
     # SMILExtract quotes its names, and calls every row "unknown" unless it is told otherwise.

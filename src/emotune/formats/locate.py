@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import islice
 
@@ -54,6 +54,17 @@ def locate(written: Sequence[str], table: str, root: str | None, bases: Sequence
         )
     paths.update(found)
     return [paths[path] for path in written]
+
+
+def file_identities() -> Callable[[str], tuple[str, str]]:
+    """A function that gives one value for all the ways to reach a file's folder."""
+    real = cache(os.path.realpath)
+
+    def identity(path: str) -> tuple[str, str]:
+        directory, name = os.path.split(path)
+        return real(directory), name
+
+    return identity
 
 
 def _join(written: Sequence[str], base: str) -> tuple[dict[str, str], list[str]]:
@@ -115,7 +126,7 @@ def _by_spelling(paths: dict[str, str]) -> dict[str, str]:
     found = {}
     for written, path in paths.items():
         directory, name = os.path.split(path)
-        if len(names := spellings(directory).get(_folded(name), ())) == 1:
+        if len(names := spellings(directory).get(_folded(name), [])) == 1:
             found[written] = os.path.join(directory, names[0])
     return found
 
@@ -134,11 +145,12 @@ def _by_endings(
         for ending in endings(file):
             index[ending].append(file)
 
-    whole, partial = {}, {}
+    whole: dict[str, str] = {}
+    partial: dict[str, str] = {}
     for path in missing:
         own = endings(path)
-        ending = next((ending for ending in own if ending in index), None)
-        if ending is None or len(candidates := index[ending]) > 16:
+        ending = next((ending for ending in own if ending in index), "")
+        if not ending or len(candidates := index[ending]) > 16:
             continue
         if len(candidates) > 1:
             suffix = os.path.splitext(path)[1].lower()

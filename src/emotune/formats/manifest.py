@@ -22,7 +22,7 @@ def write_manifest(clips: Iterable[Clip], path: PathLike) -> None:
 
 
 def write_manifest_rows(clips: Iterable[Clip], stream: TextIO, folder: PathLike = ".") -> None:
-    """Write a manifest that belongs in `folder`. It always has path and label, and any other column that has a value."""
+    """Write a manifest that belongs in `folder`. It has path, label and any other column that has a value."""
     clips = list(clips)
     extras = [name for name in FIELDS[2:] if any(getattr(clip, name) is not None for clip in clips)]
     relative = relative_to(folder)

@@ -6,49 +6,11 @@ from collections.abc import Iterator
 
 from emotune.records.errors import CorpusError
 
-AUDIO_SUFFIXES = (
-    ".wav",
-    ".wave",
-    ".flac",
-    ".mp3",
-    ".m4a",
-    ".m4b",
-    ".aac",
-    ".ogg",
-    ".oga",
-    ".opus",
-    ".spx",
-    ".webm",
-    ".weba",
-    ".amr",
-    ".awb",
-    ".aif",
-    ".aiff",
-    ".aifc",
-    ".au",
-    ".caf",
-    ".wma",
-    ".sph",
-    ".w64",
-    ".rf64",
-    ".wv",
-    ".ac3",
-    ".mp2",
-    ".mka",
-    ".3gp",
-    ".3gpp",
-    ".3ga",
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".avi",
-    ".mkv",
-    ".ogv",
-    ".wmv",
-    ".flv",
-    ".mpg",
-    ".mpeg",
+_EXTENSIONS = (
+    "wav wave flac mp3 m4a m4b aac ogg oga opus spx webm weba amr awb aif aiff aifc au caf wma sph w64 rf64 wv ac3 mp2 "
+    "mka 3gp 3gpp 3ga mp4 m4v mov avi mkv ogv wmv flv mpg mpeg"
 )
+AUDIO_SUFFIXES = tuple(f".{extension}" for extension in _EXTENSIONS.split())
 _SYSTEM_FOLDERS = frozenset({"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"})
 _SIGNATURE = re.compile(
     rb"(RIFF|RF64|FORM)....(WAVE|AVI |AIF[FC])|fLaC[\0\x80]|OggS\0|ID3[\2-\4]|#!AMR|\0...ftyp", re.S

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from emotune.records.clips import Corpus
+
 UNKNOWN_TERMS = "not established"
 
 
@@ -120,3 +122,15 @@ def describe(found: Iterable[Found | None]) -> tuple[str, str | None]:
     """The names and the terms of the corpora that were found."""
     terms = {each.layout.name: each.layout.terms for each in found if each}
     return " + ".join(terms), "; ".join(dict.fromkeys(terms.values())) or None
+
+
+def with_published(corpus: Corpus, *, speakers: bool) -> Corpus:
+    """Give the clips of a published corpus its terms and, if asked, its speakers. Labels stay the table's."""
+    found = recognise([clip.path for clip in corpus.clips])
+    published, terms = describe(found)
+    if not published:
+        return corpus
+    clips = corpus.clips
+    if speakers and all(found):
+        clips = tuple(clip._replace(speaker=each.speaker) for clip, each in zip(clips, found, strict=True) if each)
+    return Corpus(corpus.name, clips, f"{published} ({corpus.layout})", corpus.terms or terms, corpus.columns)

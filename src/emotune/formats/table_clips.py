@@ -90,7 +90,7 @@ def _spans(
     table: Table, roles: dict[str, int], rows: Sequence[int]
 ) -> tuple[list[float | None] | None, list[float | None] | None]:
     """A duration counts only beside a start: alone, it describes the whole file."""
-    used = [role for role in ("start", "end") if role in roles]
+    used: list[str] = [role for role in ("start", "end") if role in roles]
     if used == ["start"] and "duration" in roles:
         used.append("duration")
     if not used:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from emotune.formats.feature_table import MIN_FEATURES_BESIDE_AUDIO, feature_columns, is_own, read_features
 from emotune.formats.locate import locate
 from emotune.formats.media import has_audio_suffix
-from emotune.formats.published import describe, recognise
+from emotune.formats.published import with_published
 from emotune.formats.roles import find_roles, headers
 from emotune.formats.table_clips import check_unicode, clips_of
 from emotune.formats.tables.header import meaning
+from emotune.formats.tables.reader import NotAManifestError
 from emotune.formats.tables.table import Table
 from emotune.records.clips import Clip, Corpus, ReadOptions
 from emotune.records.errors import CorpusError
@@ -32,11 +33,14 @@ def table_corpus(table: Table, options: ReadOptions) -> Corpus:
         return read_features(table, roles, features, options)
     try:
         clips = read_manifest(table, roles, options).clips
-    except CorpusError:
-        # Names that are not files, beside measurements.
-        if len(features) > 1 and options.root is None and not any(map(has_audio_suffix, table.peek(roles["path"]))):
+    except CorpusError as error:
+        if "path" in roles and any(map(has_audio_suffix, table.peek(roles["path"]))):
+            raise
+        if len(features) > 1 and options.root is None:  # Names that are not files, beside measurements.
             return read_features(table, roles, features, options)
-        raise
+        if "label" in roles:
+            raise
+        raise NotAManifestError(str(error)) from None
     name = os.path.splitext(os.path.basename(table.path))[0]
     return with_published(Corpus(name, tuple(clips), "manifest"), speakers="speaker" not in roles)
 
@@ -63,18 +67,6 @@ def read_manifest(table: Table, roles: dict[str, int], options: ReadOptions) -> 
     if not "".join(written).isascii():  # Bytes that are not Unicode are right if a file has that very name.
         check_unicode(table, written, [row for row, path in zip(rows, paths, strict=True) if not _is_clear(path)])
     return Manifest(clips_of(table, roles, rows, paths, options), rows)
-
-
-def with_published(corpus: Corpus, *, speakers: bool) -> Corpus:
-    """Give the clips of a published corpus its terms and, if asked, its speakers. Labels stay the table's."""
-    found = recognise([clip.path for clip in corpus.clips])
-    published, terms = describe(found)
-    if not published:
-        return corpus
-    clips = corpus.clips
-    if speakers and all(found):
-        clips = tuple(clip._replace(speaker=each.speaker) for clip, each in zip(clips, found, strict=True) if each)
-    return Corpus(corpus.name, clips, f"{published} ({corpus.layout})", corpus.terms or terms, corpus.columns)
 
 
 def _is_clear(path: str) -> bool:

@@ -8,7 +8,11 @@ MAX_BYTES = 4_000_000_000
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 1_000_000_000
-MAX_LINE_BYTES = 16_000_000
+MAX_LINE_BYTES = 64_000_000
+MAX_SHEET_CELLS = 30_000_000
+MAX_SHEET_BYTES = 1_000_000_000
+MAX_YAML_BYTES = 16_000_000
+MAX_YAML_DEPTH = 50
 
 
 def refuse_above(limit: int, found: int, unit: str, path: str) -> None:
@@ -20,6 +24,13 @@ def check_shape(rows: int, columns: int, path: str) -> None:
     refuse_above(MAX_ROWS, rows, "rows", path)
     refuse_above(MAX_COLUMNS, columns, "columns", path)
     refuse_above(MAX_CELLS, rows * columns, "cells", path)
+
+
+def check_fill(rows: int, columns: int, filled: int, path: str) -> None:
+    """Short rows are padded, which must not turn a small file into a huge table."""
+    check_shape(rows, columns, path)
+    if rows * columns > 20 * filled + 10_000_000:
+        raise CorpusError(f"{path} has {columns:,} columns, but most rows have hardly any of them. Check the header.")
 
 
 def check_unpacked(archive: zipfile.ZipFile, limit: int, path: str) -> None:

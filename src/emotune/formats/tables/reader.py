@@ -27,6 +27,10 @@ TABLE_FORMATS = {
 }
 
 
+class NotAManifestError(CorpusError):
+    """A table names neither audio files nor labels. In a folder of audio, it is clutter."""
+
+
 def table_format(path: str) -> str | None:
     return TABLE_FORMATS.get(os.path.splitext(path)[1].lower())
 

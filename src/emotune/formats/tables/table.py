@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import chain, islice, repeat, zip_longest
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from emotune.formats.cells import unprotect
-from emotune.formats.tables.limits import check_shape
+from emotune.formats.tables.limits import check_fill, check_shape
 from emotune.records.errors import CorpusError
 
 # A list of text, or an Arrow array where one Python object a cell would be too slow or too large.
@@ -80,12 +80,9 @@ def columns_of(rows: Iterable[Sequence[str]], width: int, path: str, first_row: 
                     )
             batch = [row[:width] for row in batch]
         count, filled = count + len(batch), filled + sum(map(len, batch))
-        check_shape(count, width, path)
-        if count * width > 20 * filled + 10_000_000:
-            raise CorpusError(
-                f"{path}: most rows are far shorter than the header's {width:,} columns. Check the header."
-            )
-        for column, cells in zip_longest(columns, zip_longest(*batch, fillvalue=""), fillvalue=("",) * len(batch)):
+        check_fill(count, width, filled, path)
+        filled_out = chain(zip_longest(*batch, fillvalue=""), repeat(("",) * len(batch)))
+        for column, cells in zip(columns, filled_out, strict=False):
             if compact:
                 column.append(_compact(cells))
             else:

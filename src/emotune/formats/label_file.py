@@ -1,0 +1,214 @@
+"""Keeping labels in a table on disk, one change at a time."""
+
+import hashlib
+import os
+import sqlite3
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+
+from emotune.formats.corpus import DEFAULTS, corpus_files, folder_manifests, read_corpus, reading, refuse_overwrite
+from emotune.formats.editable_csv import EditableCsv
+from emotune.formats.label_map import labeller
+from emotune.formats.locate import file_identities
+from emotune.formats.manifest import relative_to, write_manifest
+from emotune.formats.roles import find_roles
+from emotune.formats.table_corpus import read_manifest
+from emotune.formats.tables import delimited
+from emotune.formats.tables.header import meaning
+from emotune.formats.tables.reader import table_format
+from emotune.formats.tables.text import decode, read_bytes
+from emotune.records.clips import Clip, Corpus, ReadOptions
+from emotune.records.errors import CorpusError, EmotuneError, OptionError
+from emotune.records.files import PathLike, atomic_path
+from emotune.records.labels import canonical_label
+from emotune.records.runtime import cache_folder
+
+MAX_LABEL_LENGTH = 200
+# A clip's file and span, and how many rows above have the same. It outlasts any change in the order of the rows.
+_Key = tuple[object, ...]
+
+
+class LabelFile:
+    """The labels of a corpus, open for editing from any thread or process.
+
+    A CSV or TSV manifest is edited in place. For any other corpus, or with `output`, the labels go to a native
+    manifest, which is created if need be and otherwise resumed. `path` is the file that changes.
+    """
+
+    def __init__(self, source: PathLike, options: ReadOptions = DEFAULTS, output: PathLike | None = None) -> None:
+        source = os.fspath(source)
+        corpus = read_corpus(source, options)
+        if corpus.columns is not None:
+            raise CorpusError(f"{source} is a feature table, with no audio to listen to. Give the recordings instead.")
+        own = _own_table(source) if "manifest" in corpus.layout else None
+        self.path = os.fspath(output) if output is not None else own or _beside(source)
+        if table_format(self.path) != "delimited":
+            raise OptionError(f"Labels are kept as CSV, but {self.path} has another extension. End it in .csv.")
+        if own and os.path.exists(self.path) and os.path.samefile(own, self.path):
+            self._options = options
+        else:
+            refuse_overwrite(self.path, corpus_files(source, corpus))
+            self._options = ReadOptions(channel=options.channel)
+        self._corpus = corpus
+        self._identity = file_identities()
+        self._keys = self._keys_of(corpus.clips)
+        self._guard = threading.Lock()
+        self._data: bytes | None = None
+        with self._locked():
+            if not os.path.exists(self.path):
+                write_manifest(corpus.clips, self.path)
+            self._refresh()
+
+    @property
+    def corpus(self) -> Corpus:
+        """The clips with the labels that the file holds now. Their order and number stay as they were on opening."""
+        with self._guard:
+            self._refresh()
+            clips = zip(self._corpus.clips, self._keys, strict=True)
+            return self._corpus.with_clips(
+                clip if (label := self._labels.get(key, clip.label)) == clip.label else clip._replace(label=label)
+                for clip, key in clips
+            )
+
+    def set_label(self, index: int, label: str | None) -> None:
+        """Give the clip at `index` of `corpus` a label, or clear it. It is on disk when this returns."""
+        if not 0 <= index < len(self._keys):
+            raise OptionError(f"There is no clip {index}. Choose one from 0 to {len(self._keys) - 1}.")
+        name = canonical_label(label or "")
+        if name and (
+            len(name) > MAX_LABEL_LENGTH or not name.replace("\u200c", "").replace("\u200d", "").isprintable()
+        ):
+            raise OptionError(f"A label is up to {MAX_LABEL_LENGTH} printable characters, unlike {name[:60]!r}.")
+        with self._locked():
+            for _ in range(10):
+                self._refresh()
+                try:
+                    return self._write(index, name)
+                except _ChangedMeanwhile:
+                    continue
+        raise EmotuneError(f"{self.path} keeps changing, so the label was not saved. Close the program that writes it.")
+
+    def _refresh(self) -> None:
+        """Read the file again if its bytes are not those last seen."""
+        with reading(self.path):
+            data = read_bytes(self.path)
+        if data == self._data:
+            return
+        table = delimited.parse(decode(data, self.path), self.path, self._options)
+        roles = find_roles(table, self._options)
+        clips, rows = read_manifest(table, roles, self._options)
+        keys = self._keys_of(clips)
+        self._table, self._roles = table, roles
+        self._rows = {key: row + table.first_row - 1 for key, row in zip(keys, rows, strict=True)}
+        self._labels = {key: clip.label for key, clip in zip(keys, clips, strict=True)} if "label" in roles else {}
+        self._text = EditableCsv(data, table.separator or ",", self.path)
+        self._data = data
+
+    def _write(self, index: int, label: str | None) -> None:
+        key, seen = self._keys[index], self._data
+        self._data = None  # Until the change is on disk, what is in memory cannot be trusted.
+        reshaped = "label" not in self._roles or key not in self._rows
+        self._need_column("label")
+        if key not in self._rows:
+            self._add_row(key, self._corpus.clips[index])
+        self._text.set(self._rows[key], self._roles["label"], self._spelling(label))
+        data = self._text.encoded()
+        with atomic_path(self.path) as temporary:
+            with temporary.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            # A spreadsheet takes no lock of ours, so look again after the slow part.
+            if read_bytes(self.path) != seen:
+                raise _ChangedMeanwhile
+        _sync_folder(self.path)
+        if not reshaped:
+            self._data, self._labels[key] = data, label
+
+    def _spelling(self, label: str | None) -> str | None:
+        """The text that reads back as this label under the user's label map."""
+        read = labeller(self._options.labels)
+        for text in (label, *self._options.labels):
+            if read(text) == label:
+                return text
+        raise OptionError(f"The label {label!r} would be read back as {read(label) or 'no label'!r}. Choose another.")
+
+    def _need_column(self, role: str) -> None:
+        if role in self._roles:
+            return
+        header, header_row = self._table.header, self._table.first_row - 2
+        if not any(header):  # A bare list of paths.
+            header_row += 1
+            header[self._roles["path"]] = "path"
+            self._text.insert_row(header_row, list(header))
+            self._table.first_row += 1
+            self._rows = {key: row + 1 for key, row in self._rows.items()}
+        self._roles[role] = len(header)
+        header.append(role)
+        self._text.add_column(header_row, self._roles[role], role)
+        if role == "label":  # Labels that came from folder names would be lost once the table has its own.
+            for key, clip in zip(self._keys, self._corpus.clips, strict=True):
+                if clip.label and key in self._rows:
+                    self._text.set(self._rows[key], self._roles[role], self._spelling(clip.label))
+
+    def _add_row(self, key: _Key, clip: Clip) -> None:
+        """For a file that the table does not list, or no longer does."""
+        clip = clip._replace(path=relative_to(self._options.root or os.path.dirname(self.path))(clip.path))
+        for role in ("start", "end", "channel"):
+            if getattr(clip, role) not in (None, self._options.channel if role == "channel" else None):
+                self._need_column(role)
+        cells: list[object] = [None] * len(self._table.header)
+        for role, column in self._roles.items():
+            value, known = getattr(clip, role, None), meaning(self._table.header[column])
+            cells[column] = round(value / known[2], 9) if known and isinstance(value, float) else value
+        self._rows[key] = max(self._rows.values()) + 1
+        self._text.insert_row(self._rows[key], cells)
+
+    def _keys_of(self, clips: Iterable[Clip]) -> list[_Key]:
+        seen: Counter[_Key] = Counter()
+        keys: list[_Key] = []
+        for clip in clips:
+            span = (self._identity(clip.path), clip.start or 0, clip.end, clip.channel or self._options.channel)
+            keys.append((*span, seen.get(span, 0)))
+            seen[span] = seen.get(span, 0) + 1
+        return keys
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """SQLite's lock works on every system and ends with its process. It leaves nothing in the user's folder."""
+        name = hashlib.sha256(os.fsencode(os.path.realpath(self.path))).hexdigest()[:32]
+        lock = cache_folder() / "locks" / name
+        try:
+            lock.parent.mkdir(parents=True, exist_ok=True)
+            with self._guard, closing(sqlite3.connect(lock, timeout=30)) as connection:
+                connection.execute("PRAGMA journal_mode = OFF")
+                connection.execute("BEGIN EXCLUSIVE")
+                yield
+        except (sqlite3.Error, OSError) as error:
+            raise EmotuneError(f"Cannot lock {self.path} through {lock}: {error}. Check EMOTUNE_CACHE.") from error
+
+
+class _ChangedMeanwhile(Exception):
+    pass
+
+
+def _own_table(source: str) -> str | None:
+    """The corpus's one manifest, if it can be edited in place."""
+    tables = folder_manifests(source) if os.path.isdir(source) else [source]
+    return tables[0] if len(tables) == 1 and table_format(tables[0]) == "delimited" else None
+
+
+def _beside(source: str) -> str:
+    return os.path.join(source, "labels.csv") if os.path.isdir(source) else f"{os.path.splitext(source)[0]}.labels.csv"
+
+
+def _sync_folder(path: str) -> None:
+    """Make the renaming itself outlast a power cut, where the system has a way."""
+    with suppress(OSError):
+        folder = os.open(os.path.dirname(os.path.realpath(path)), os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -1,0 +1,63 @@
+"""Excel workbooks."""
+
+import re
+import zipfile
+import zlib
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from emotune.formats.tables.header import SEARCHED_ROWS, find_header
+from emotune.formats.tables.limits import MAX_SHEET_BYTES, MAX_SHEET_CELLS, check_unpacked, refuse_above
+from emotune.formats.tables.table import Table, cell_text, columns_of
+from emotune.records.clips import ReadOptions
+from emotune.records.errors import CorpusError
+
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]*(?<!/)>""")
+
+
+def read(path: str, options: ReadOptions) -> Table:
+    """The visible sheet whose header makes most sense."""
+    try:
+        _check_extent(path)
+        with open(path, "rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        names = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
+        places = {name: find_header(_rows(book.get_sheet_by_name(name), SEARCHED_ROWS), options) for name in names}
+        if not places:
+            raise CorpusError(f"{path} has no visible sheet. Unhide the one that lists the clips.")
+        name = max(places, key=lambda name: places[name].roles)
+        rows = _rows(book.get_sheet_by_name(name))
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
+        raise CorpusError(f"{path} cannot be read as a workbook ({error}). Save it again as xlsx or CSV.") from error
+    place = places[name]
+    if twins := [other for other in places if other != name and place.roles and places[other].names == place.names]:
+        raise CorpusError(f"{path}: the sheets {name!r} and {twins[0]!r} both list clips. Merge them, or hide one.")
+    columns = columns_of(rows[place.data :], len(place.names), path, place.data + 1)
+    return Table(path, place.names, columns, place.data + 1)
+
+
+def _rows(sheet: CalamineSheet, count: int | None = None) -> list[list[str]]:
+    rows = [[c if type(c) is str else cell_text(c) for c in row] for row in sheet.to_python(False, count)]
+    # A cell that is merged down a column, such as one speaker beside many clips, holds for each of its rows.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        if top < len(rows) and left < len(rows[top]) and count is None:
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
+
+
+def _check_extent(path: str) -> None:
+    """The reader sets aside the whole rectangle up to the farthest cell, so one stray value could take all memory."""
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked(archive, MAX_SHEET_BYTES, path)
+        for member in archive.namelist():
+            rows, last, rest = 0, b"", b""
+            with archive.open(member) as part:
+                while piece := part.read(1 << 22):
+                    if cells := _FILLED_CELL.findall(rest + piece):
+                        letters, numbers = map(set, zip(*cells, strict=True))
+                        rows = max(rows, *map(int, numbers))
+                        last = max(last, *letters, key=lambda name: (len(name), name.upper()))
+                    rest = piece[-500:]
+            columns = sum((letter - 64) * 26**power for power, letter in enumerate(last.upper()[::-1]))
+            refuse_above(MAX_SHEET_CELLS, rows * columns, f"cells, from A1 to {last.decode()}{rows}", path)
