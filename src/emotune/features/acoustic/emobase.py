@@ -45,7 +45,7 @@ class Emobase988(Extractor):
     """Level, cepstral, spectral and pitch statistics of a clip, under the column names that openSMILE gives them."""
 
     name = "emobase988"
-    version = "2"
+    version = "3"
 
     @property
     def columns(self) -> tuple[str, ...]:

@@ -51,7 +51,7 @@ class Prosody204(Extractor):
     """Pitch, intensity, durations, formants, band energies, HNR, jitter, shimmer and MFCC statistics of a clip."""
 
     name = "prosody204"
-    version = "3"
+    version = "4"
 
     @property
     def columns(self) -> tuple[str, ...]:
