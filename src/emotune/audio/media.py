@@ -129,7 +129,7 @@ class Media:
 
     def _seek(self, start: int, end: float) -> tuple[int, Iterator[av.AudioFrame]]:
         """Frames from somewhere before the second `start`, and the number of the first one's first sample."""
-        run_up = 0 if self._stream.name.startswith(("pcm", "flac")) else _RUN_UP_SECONDS
+        run_up = 0 if self._stream.codec_context.name.startswith(("pcm", "flac")) else _RUN_UP_SECONDS
         target = self._origin + round((start - run_up) / self._tick)
         if self._is_bare and self._on_disk:
             status = os.stat(self._name)
