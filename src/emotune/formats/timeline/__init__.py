@@ -1,0 +1,1 @@
+"""Speaker turns in, and emotion over time out."""

@@ -1,0 +1,46 @@
+"""NIST's RTTM: type, recording, channel, onset, duration, two unused fields, speaker, and two more."""
+
+from collections import defaultdict
+from pathlib import PurePath, PureWindowsPath
+
+from emotune.formats.cells import MISSING
+from emotune.formats.tables.text import lines
+from emotune.formats.timeline.turns import Turn, checked
+from emotune.records.errors import CorpusError
+
+
+def parse(text: str, path: str, recording: str) -> list[Turn]:
+    """The turns of `recording`. A file that describes only one recording may call it anything."""
+    turns: dict[str, list[Turn]] = defaultdict(list)
+    for number, line in enumerate(lines(text), 1):
+        if line.lstrip(' \t"')[:7].upper() == "SPEAKER":
+            name, turn = _parse_line(line, f"{path}, line {number}")
+            turns[name].append(turn)
+    if len(turns) <= 1:
+        return next(iter(turns.values()), [])
+    file = PurePath(recording)
+    matching = [name for name in turns if PureWindowsPath(name).name in (file.name, file.stem)]
+    if len(matching) != 1:
+        raise CorpusError(
+            f"{path} describes {len(turns)} recordings ({', '.join(list(turns)[:5])}), and not exactly one is named "
+            f"{file.stem!r}. Keep only the lines of this recording."
+        )
+    return turns[matching[0]]
+
+
+def _parse_line(line: str, where: str) -> tuple[str, Turn]:
+    fields = line.split()
+    # Tools write names with spaces in them unquoted, so fields are found from the first unused one.
+    unused = fields.index("<NA>", 5) if "<NA>" in fields[5:] else 5
+    try:
+        onset, duration = (float(field.replace(",", ".")) for field in fields[unused - 2 : unused])
+        channel, (name, *rest) = fields[unused - 3], fields[unused + 2 :]
+    except (ValueError, IndexError):
+        raise CorpusError(
+            f"{where}: found {line.strip()[:80]!r}. Write turns like this: "
+            "SPEAKER call 1 12.5 3.2 <NA> <NA> anna <NA> <NA>"
+        ) from None
+    speaker = " ".join([name, *rest[:-2]])
+    number = int(channel) if channel.isdecimal() and len(channel) < 4 else 0
+    turn = Turn(onset, round(onset + duration, 6), None if speaker in MISSING else speaker, number or None)
+    return " ".join(fields[1 : unused - 3]), checked(turn, where)

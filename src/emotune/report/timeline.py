@@ -1,0 +1,56 @@
+"""A recording's timeline as a document."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from emotune.formats.timeline.webvtt import clock
+from emotune.formats.timeline.writer import spans_of
+from emotune.records.document import Document, Lanes, Paragraph, Table
+from emotune.records.predictions import Prediction
+
+_UNNAMED = "speech"
+
+
+def timeline_chart(name: str, segments: Sequence[Prediction]) -> Lanes:
+    spans = [replace(span, lane=span.lane or _UNNAMED) for span in spans_of(segments)]
+    return Lanes(f"Emotion over time in {name}", spans)
+
+
+def timeline_document(name: str, segments: Sequence[Prediction], seconds: float) -> Document:
+    """`seconds` is the length of the recording."""
+    chart = timeline_chart(name, segments)
+    if not chart.spans:
+        return Document(chart.title, [Paragraph(f"No speech was found in {clock(seconds)} of audio.")])
+    summary = Paragraph(
+        f"{len(chart.spans):,} segments of speech in {clock(seconds)} of audio. "
+        "Each label is the model's estimate for one segment, from its sound alone."
+    )
+    return Document(chart.title, [summary, replace(chart, title="Timeline"), _shares(chart), _segments(segments)])
+
+
+def _shares(chart: Lanes) -> Table:
+    classes = sorted({span.label for span in chart.spans})
+    lanes: dict[str, dict[str, float]] = {}
+    for span in chart.spans:
+        lanes.setdefault(span.lane, dict.fromkeys(classes, 0.0))[span.label] += span.end - span.start
+    counts = Counter(span.lane for span in chart.spans)
+    rows = []
+    for lane, spent in lanes.items():
+        total = sum(spent.values())
+        rows.append([lane, f"{counts[lane]:,}", clock(total), *(f"{part / total:.0%}" for part in spent.values())])
+    return Table("Share of speaking time", ["speaker", "segments", "time", *classes], rows)
+
+
+def _segments(segments: Sequence[Prediction]) -> Table:
+    rows = [
+        [
+            clock(segment.start or 0),
+            clock(segment.end or 0),
+            segment.speaker or _UNNAMED,
+            segment.label or segment.status,
+            "" if segment.confidence is None else f"{segment.confidence:.0%}",
+        ]
+        for segment in segments
+    ]
+    return Table("Segments", ["start", "end", "speaker", "label", "confidence"], rows)
