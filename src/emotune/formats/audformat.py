@@ -37,7 +37,7 @@ def read(index: str, options: ReadOptions) -> Corpus:
     tables = {
         name: about
         for name, about in _mapping(header, "tables").items()
-        if isinstance(about, dict) and about.get("type", "filewise") in ("filewise", "segmented")
+        if isinstance(about, dict) and (_word(about, "type") or "").lower() != "misc"
     }
     if not tables:
         raise CorpusError(

@@ -21,6 +21,11 @@ def unprotect(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
 
 
+def is_summary(name: str) -> bool:
+    """Whether a row's name says that it sums up the rows above."""
+    return name.lower().rstrip(":") in ("total", "totals", "grand total", "sum", "count", "mean", "average")
+
+
 def csv_line(values: Iterable[object], separator: str = ",") -> str:
     """Text stays text in a spreadsheet, numbers keep every digit, and None and NaN are empty cells."""
     return separator.join(

@@ -2,13 +2,17 @@
 
 import os
 import re
+from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 
-from emotune.formats.cells import MISSING
+from emotune.formats.cells import MISSING, is_summary
 from emotune.formats.folder_labels import is_feeling
 from emotune.formats.manifest import FIELDS
+from emotune.formats.media import has_audio_suffix
 from emotune.formats.quantities import decimal_mark, number
 from emotune.formats.table_clips import clips_of
 from emotune.formats.tables.header import meaning, plain
@@ -40,10 +44,10 @@ def feature_columns(table: Table, roles: dict[str, int]) -> list[int]:
         column
         for column, name in enumerate(table.header)
         if column not in roles.values()
-        and not (meaning(name) and meaning(name) != ("duration", 0, 1.0))
+        and not meaning(name)
         and not (_NOT_A_FEATURE.fullmatch(plain(name)) or is_feeling(canonical_label(name)))
         and not (scores and name.startswith("p_"))
-        and _is_numeric(table, column)
+        and (_is_numeric(table, column) if table.features is None else column in table.features)
     ]
 
 
@@ -51,18 +55,32 @@ def read_features(table: Table, roles: dict[str, int], columns: list[int], optio
     """A missing value is NaN in its vector."""
     if not columns:
         raise CorpusError(f"{table.path} has no columns of numbers. A feature table needs at least one.")
+    if sum(bool(re.fullmatch(r"-?\d+[.,]\d+(e[+-]?\d+)?", table.header[c], re.I)) for c in columns) > len(columns) / 2:
+        raise CorpusError(f"{table.path} begins with numbers. Add a first row that names the columns.")
     values = np.empty((len(columns), len(table)), np.float32)
     mark = decimal_mark((cell for column in columns[:200] for cell in table.peek(column, 20)), table.separator)
+    names = table.text(roles["path"]) if "path" in roles else [""] * len(table)
+    table.ignored = set() if is_own(table) or table.features else _not_data(table, columns, names)
     with np.errstate(over="ignore"):
         for place, column in enumerate(columns):
             values[place] = _numbers(table, column, mark)
-    names = table.text(roles["path"]) if "path" in roles else [""] * len(table)
     empty = np.all(np.isnan(values), axis=0)
-    rows = [row for row, name in enumerate(names) if name or not empty[row]]
+    # A row without values keeps its place if it is a clip that failed, and not a blank row or a note.
+    labels = table.text(roles["label"]) if "label" in roles else [""] * len(table)
+    rows = [
+        row
+        for row, name in enumerate(names)
+        if row not in table.ignored
+        and (not empty[row] or has_audio_suffix(name) or (name and is_own(table)) or labels[row])
+    ]
+    if not rows:
+        raise CorpusError(f"{table.path} has a header but no rows of features. Extract them again.")
     vectors = np.ascontiguousarray(values.T if len(rows) == len(table) else values.T[rows])
     file = os.path.basename(table.path)
     # SMILExtract quotes its names, and calls every row "unknown" unless it is told otherwise.
-    names = [name[1:-1] if name[:1] == name[-1:] == "'" and not is_own(table) else name for name in names]
+    names = [
+        name[1:-1] if len(name) > 1 and name[0] == name[-1] == "'" and not is_own(table) else name for name in names
+    ]
     paths = [
         f"{file}#{place}" if names[row] in ("", "unknown", "noname") else names[row]
         for place, row in enumerate(rows, 1)
@@ -70,6 +88,20 @@ def read_features(table: Table, roles: dict[str, int], columns: list[int], optio
     clips = clips_of(table, roles, rows, paths, options, vectors)
     header = tuple(table.header[column] for column in columns)
     return Corpus(os.path.splitext(file)[0], tuple(clips), "feature table", columns=header)
+
+
+def _not_data(table: Table, columns: list[int], names: list[str]) -> set[int]:
+    """A row of units below the header, repeats of the header, and totals at the foot."""
+    rows = {
+        row
+        for row, cell in enumerate(table.peek(columns[0], None))
+        if cell == table.header[columns[0]] and not cell.isdigit()
+    }
+    rows |= {row for row in range(len(table))[-3:] if is_summary(names[row])}
+    first = [table.cell(column, 0) for column in columns[:20]] if len(table) else []
+    if set(first) - MISSING and not any(character.isdigit() for character in "".join(first)):
+        rows.add(0)
+    return rows
 
 
 def _is_numeric(table: Table, column: int) -> bool:
@@ -85,17 +117,23 @@ def _is_numeric(table: Table, column: int) -> bool:
             numeric += 1
         except ValueError:
             numeric += bool(re.fullmatch(r"-?[\d.]+,\d+", cell))
-    return numeric > len(cells) / 2
+    return numeric >= max(len(cells) / 2, 1)
+
+
+@cache
+def _missing(kind: pa.DataType) -> pa.Array:
+    return pa.array(sorted(MISSING), kind)
 
 
 def _numbers(table: Table, column: int, mark: str | None) -> np.ndarray | list[float]:
     cells = table.columns[column]
     if not isinstance(cells, list) and (mark == "." or pa.types.is_floating(cells.type)):
-        try:
+        with suppress(pa.ArrowException):
+            if pa.types.is_string(cells.type) or pa.types.is_binary(cells.type):
+                missing = pyarrow.compute.is_in(cells, _missing(cells.type))
+                cells = pyarrow.compute.if_else(missing, pa.nulls(len(cells), cells.type), cells)
             return cells.cast(pa.float64(), safe=False).to_numpy()
-        except pa.ArrowException:
-            pass
-    texts = table.peek(column, None)
+    texts = table.text(column)
     try:
         if mark == "." or (mark == "," and "." not in "".join(texts)):
             plain_texts = texts if mark == "." else (text.replace(",", ".") for text in texts)

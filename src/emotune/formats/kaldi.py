@@ -40,6 +40,12 @@ def read(index: str, options: ReadOptions) -> Corpus:
         speakers = {}  # Kaldi's way to say that speakers are unknown.
     if len(set(paths.values())) == len(paths):
         sides = {}  # Each side of a call has its own file already.
+    for name, entries in (("utt2spk", speakers), ("utt2emo", labels)):
+        if entries and entries.keys().isdisjoint(segments or recordings):
+            raise CorpusError(
+                f"{os.path.join(folder, name)} shares no id with {segments_file if segments else index}; "
+                f"its first is {next(iter(entries))[:100]!r}. Use the same utterance ids in both."
+            )
     rows = []
     for utterance, segment in (segments or recordings).items():
         recording, *span = segment.split() or [""] if segments else (utterance, "", "")

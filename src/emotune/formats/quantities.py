@@ -2,7 +2,9 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 
 from emotune.formats.cells import MISSING
 from emotune.formats.tables.header import meaning
@@ -11,7 +13,7 @@ from emotune.formats.tables.table import Table
 _GROUPING = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for mark in ".,"}
-_CLOCK = re.compile(r"(?:(\d+) days?,? )?(?:(\d+):)?(\d+):(\d\d?(?:[.,]\d+)?)", re.ASCII)
+_CLOCK = re.compile(r"(?=.)(?:(\d+) days?,? ?)?(?:(?:(\d+):)?(\d+):(\d\d?(?:[.,]\d+)?))?", re.ASCII)
 _WITH_UNIT = re.compile(r"(.*\d) ?(ms|s|secs?|seconds?)")
 
 
@@ -35,7 +37,7 @@ def number(cell: str, mark: str | None) -> float:
     """NaN for a missing value. Raises ValueError for anything else that is not one clear number."""
     if cell in MISSING:
         return math.nan
-    text = _GROUPING.sub("", cell).replace("\u2212", "-")
+    text = _GROUPING.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-")
     if mark is None and "," in text:
         raise ValueError("could have a decimal comma or a thousands separator")
     other = "." if mark == "," else ","
@@ -52,14 +54,14 @@ def number(cell: str, mark: str | None) -> float:
 def read_times(table: Table, columns: list[int]) -> list[list[float | None]]:
     """Columns of times in seconds, with None for an empty cell. They share one decimal mark."""
     texts = [table.text(column) for column in columns]
+    commas = any("," in "".join(cells) for cells in texts)
     times = []
     for column, cells in zip(columns, texts, strict=True):
         unit = found[2] if (found := meaning(table.header[column])) else 1.0
-        try:
-            if any("," in "".join(each) for each in texts):
-                raise ValueError
-            values = [float(cell) * unit if cell else math.nan for cell in cells]
-        except ValueError:
+        values = None
+        with suppress(ValueError):
+            values = None if commas else [float(cell) * unit if cell else math.nan for cell in cells]
+        if values is None:
             mark = decimal_mark((cell for each in texts for cell in each), table.separator)
             values = [_seconds(table, column, row, cell, mark, unit) for row, cell in enumerate(cells)]
         times.append([value if value == value else None for value in values])

@@ -2,10 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
+from emotune.formats.cells import is_summary
 from emotune.formats.feature_table import MIN_FEATURES_BESIDE_AUDIO, feature_columns, is_own, read_features
 from emotune.formats.locate import locate
+from emotune.formats.manifest import FIELDS
 from emotune.formats.media import has_audio_suffix
 from emotune.formats.published import with_published
 from emotune.formats.roles import find_roles, headers
@@ -25,9 +29,9 @@ class Manifest(NamedTuple):
 
 
 def table_corpus(table: Table, options: ReadOptions) -> Corpus:
-    roles = find_roles(table, options)
+    roles = find_roles(replace(table, header=list(FIELDS)) if is_own(table) else table, options)
     features = feature_columns(table, roles)
-    if table.holds_features or is_own(table) or (features and "path" not in roles):
+    if table.features is not None or is_own(table):
         return read_features(table, roles, features, options)
     if len(features) >= MIN_FEATURES_BESIDE_AUDIO and options.root is None:
         return read_features(table, roles, features, options)
@@ -55,6 +59,8 @@ def read_manifest(table: Table, roles: dict[str, int], options: ReadOptions) -> 
         raise CorpusError(f"{table.path} has no header. Add a first row that names the columns: path,label,speaker.")
     written = table.text(roles["path"])
     rows = _rows_with_clips(table, roles, written)
+    if len(rows) < len(table):
+        table.ignored = set(range(len(table))).difference(rows)
     if not rows:
         raise CorpusError(f"{table.path} has a header but no clips. Add one row for each audio file.")
     try:
@@ -77,9 +83,12 @@ def _rows_with_clips(table: Table, roles: dict[str, int], written: list[str]) ->
     """Blank rows, comments, notes below the table and repeats of the header are left out."""
     header = table.header[roles["path"]]
     last = len(written)
-    if sum(map(has_audio_suffix, written[:200])) > sum(map(bool, written[:200])) / 2:
-        while last and not has_audio_suffix(written[last - 1]) and _is_note(table, roles, last - 1):
-            last -= 1
+    if any(map(has_audio_suffix, written[:200])):
+        filled = (row for row in reversed(range(last)) if written[row])
+        for row in islice(filled, 100):
+            if has_audio_suffix(written[row]) or not _is_note(table, roles, row):
+                break
+            last = row
     skipped = [
         row
         for row, path in enumerate(written[:last])
@@ -97,7 +106,8 @@ def _rows_with_clips(table: Table, roles: dict[str, int], written: list[str]) ->
 
 def _is_note(table: Table, roles: dict[str, int], row: int) -> bool:
     path = table.cell(roles["path"], row)
-    if path.lower().rstrip(":") in ("total", "sum", "count"):
+    if is_summary(path):
         return True
     alone = not any(table.cell(column, row) for role, column in roles.items() if role != "path")
-    return bool(path) and alone and " " in path and not os.path.exists(os.path.join(os.path.dirname(table.path), path))
+    wordy = " " in path or not any(map(str.isalnum, path))
+    return alone and wordy and not os.path.isfile(os.path.join(os.path.dirname(table.path), path))

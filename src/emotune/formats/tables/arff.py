@@ -21,16 +21,19 @@ _ESCAPED = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\
 
 def read(path: str, options: ReadOptions) -> Table:
     numbered = enumerate(map(str.strip, lines(read_text(path))), 1)
-    header, nominal = [], []
+    header: list[str] = []
+    nominal, numeric = [], set()
     for number, line in numbered:
         if attribute := _ATTRIBUTE.match(line):
+            if attribute[2].lower().startswith(("numeric", "real", "integer")):
+                numeric.add(len(header))
             header.append(_unquoted(attribute[1]))
             nominal.append(attribute[2].startswith("{"))
         elif line.lower().startswith("@data") and header:
             if nominal[-1] and not any((meaning(name) or ("",))[0] == "label" for name in header):
                 header[-1] = options.columns.get("label", header[-1] if meaning(header[-1]) else "class")
             columns = columns_of(_rows(numbered, len(header), path), len(header), path, number + 1)
-            return Table(path, header, columns, number + 1, holds_features=True)
+            return Table(path, header, columns, number + 1, features=numeric)
     raise CorpusError(f"{path} has no @attribute lines followed by @data. Check that it is a whole ARFF file.")
 
 

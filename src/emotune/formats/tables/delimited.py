@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from emotune.formats.tables.text import lines, read_text
 from emotune.records.clips import ReadOptions
 from emotune.records.errors import CorpusError
 
+_END = "\uffff"
 _QUOTED = re.compile(r' *"((?:[^"]|"")*+)" *')
 
 
@@ -48,14 +49,16 @@ def split_rows(text: str, separator: str, path: str) -> Iterator[tuple[list[str]
                 cells = [match[1].replace('""', '"') if (match := _QUOTED.fullmatch(c)) else c for c in cells]
             yield cells, number
         return
-    reader = csv.reader(lines(text), delimiter=separator, skipinitialspace=True)
+    # The end mark is a row of its own unless an open quote swallows it.
+    reader = csv.reader(chain(lines(text), [_END]), delimiter=separator, skipinitialspace=True)
     begun = 0
     try:
         for cells in reader:
             if reader.line_num > begun + 1:
                 _check_quotes(cells, separator)
             begun = reader.line_num
-            yield cells, begun
+            if cells != [_END]:
+                yield cells, begun
     except csv.Error as error:
         raise CorpusError(
             f"{path}, line {begun + 1}: a quote is never closed, or a cell is too long. Close or remove the quote."
@@ -64,10 +67,9 @@ def split_rows(text: str, separator: str, path: str) -> Iterator[tuple[list[str]
 
 def _check_quotes(cells: list[str], separator: str) -> None:
     """A cell may hold lines of text, but not rows of the table."""
-    for cell in cells:
-        for line in cell.splitlines()[1:]:
-            if any(has_audio_suffix(part.strip(' "')) for part in line.split(separator)):
-                raise csv.Error
+    parts = (part.strip(' "') for cell in cells for line in cell.splitlines()[1:] for part in line.split(separator))
+    if cells[-1].endswith(_END) or any(has_audio_suffix(part) and " " not in part for part in parts):
+        raise csv.Error
 
 
 def _one_row_a_line(text: str) -> bool:

@@ -42,7 +42,7 @@ def read(path: str, options: ReadOptions) -> Table:
     described = {name: array for name, array in arrays.items() if array.shape == values.shape[:1]}
     columns = [list(map(cell_text, _items(array))) for array in described.values()]
     columns += map(pa.array, np.ascontiguousarray(values.T, np.float32))
-    return Table(path, [*described, *map(str, _items(names))], columns, holds_features=True)
+    return Table(path, [*described, *map(str, _items(names))], columns, features=range(len(described), len(columns)))
 
 
 def _items(array: np.ndarray) -> list:

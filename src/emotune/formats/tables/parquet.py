@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.parquet
 
 from emotune.formats.tables.limits import MAX_BYTES, check_shape, refuse_above
@@ -24,8 +25,12 @@ def read(path: str, options: ReadOptions) -> Table:
             check_shape(about.num_rows, about.num_columns, path)
             unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
             refuse_above(MAX_BYTES, unpacked, "bytes once unpacked", path)
-            table = parquet.read(use_threads=False)
+            # Text stays in its dictionary until its full size is known: one long value may stand in every row.
+            schema = parquet.schema
+            texts = [each.path for each in map(schema.column, range(len(schema))) if each.physical_type == "BYTE_ARRAY"]
+            table = pyarrow.parquet.ParquetFile(file, metadata=about, read_dictionary=texts).read(use_threads=False)
         table.validate(full=True)
+        refuse_above(MAX_BYTES, sum(map(_text_bytes, table.flatten().columns)), "bytes once unpacked", path)
         columns = {name: _plain(column) for name, column in zip(table.column_names, table.columns, strict=True)}
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise CorpusError(f"{path} cannot be read as Parquet ({str(error).strip()[:200]}). Export it again.") from error
@@ -36,9 +41,18 @@ def read(path: str, options: ReadOptions) -> Table:
     return Table(path, list(columns), list(columns.values()))
 
 
+def _text_bytes(column: pa.ChunkedArray) -> int:
+    if not pa.types.is_dictionary(column.type):
+        return 0
+    sizes = (pyarrow.compute.binary_length(chunk.dictionary).take(chunk.indices) for chunk in column.chunks)
+    return sum(pyarrow.compute.sum(each).as_py() or 0 for each in sizes)
+
+
 def _plain(column: pa.ChunkedArray) -> Column | None:
     """The column as text or numbers, or None if it is neither."""
     kind = column.type
+    if pa.types.is_dictionary(kind):
+        return column.cast(kind.value_type)
     if pa.types.is_struct(kind) and kind.get_field_index("path") >= 0:  # The audio column of Hugging Face.
         return _plain(column.flatten()[kind.get_field_index("path")])
     if pa.types.is_duration(kind):

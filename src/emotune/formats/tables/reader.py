@@ -38,5 +38,5 @@ def table_format(path: str) -> str | None:
 def read_table(path: str, options: ReadOptions) -> "Table":
     refuse_above(MAX_BYTES, os.path.getsize(path), "bytes", path)
     if not os.path.getsize(path):
-        raise CorpusError(f"{path} is empty. It needs a header, such as path,label, and one row for each clip.")
+        raise CorpusError(f"{path} is empty. It needs one row for each clip: save or export it again.")
     return importlib.import_module(f"emotune.formats.tables.{table_format(path)}").read(path, options)

@@ -22,11 +22,12 @@ def read(path: str, options: ReadOptions) -> Table:
         with open(path, "rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         names = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
-        places = {name: find_header(_rows(book.get_sheet_by_name(name), SEARCHED_ROWS), options) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
+        places = {name: find_header(_rows(sheet, SEARCHED_ROWS), options) for name, sheet in sheets.items()}
         if not places:
             raise CorpusError(f"{path} has no visible sheet. Unhide the one that lists the clips.")
         name = max(places, key=lambda name: places[name].roles)
-        rows = _rows(book.get_sheet_by_name(name))
+        rows = _rows(sheets[name])
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise CorpusError(f"{path} cannot be read as a workbook ({error}). Save it again as xlsx or CSV.") from error
     place = places[name]
@@ -50,6 +51,7 @@ def _check_extent(path: str) -> None:
     """The reader sets aside the whole rectangle up to the farthest cell, so one stray value could take all memory."""
     with zipfile.ZipFile(path) as archive:
         check_unpacked(archive, MAX_SHEET_BYTES, path)
+        total = 0
         for member in archive.namelist():
             rows, last, rest = 0, b"", b""
             with archive.open(member) as part:
@@ -60,4 +62,5 @@ def _check_extent(path: str) -> None:
                         last = max(last, *letters, key=lambda name: (len(name), name.upper()))
                     rest = piece[-500:]
             columns = sum((letter - 64) * 26**power for power, letter in enumerate(last.upper()[::-1]))
-            refuse_above(MAX_SHEET_CELLS, rows * columns, f"cells, from A1 to {last.decode()}{rows}", path)
+            total += rows * columns
+            refuse_above(MAX_SHEET_CELLS, total, f"cells, from A1 to {last.decode()}{rows}", path)

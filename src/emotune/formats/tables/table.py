@@ -1,6 +1,6 @@
 """A table in memory, whichever file it came from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, repeat, zip_longest
 from typing import Any
@@ -20,15 +20,17 @@ Column = Any
 class Table:
     """`first_row` is the number that a spreadsheet shows for the first row of data.
 
-    `holds_features` is set by formats that hold nothing else. `separator` is set for delimited text.
+    `features` lists the columns of numbers in a format that is for features alone. `separator` is set for delimited
+    text. Rows that are put in `ignored`, such as totals, read as empty.
     """
 
     path: str
     header: list[str]
     columns: list[Column]
     first_row: int = 1
-    holds_features: bool = False
+    features: Collection[int] | None = None
     separator: str | None = None
+    ignored: Collection[int] = ()
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -51,6 +53,8 @@ class Table:
     def text(self, column: int) -> list[str]:
         """A whole column as the user meant it."""
         cells = self.peek(column, None)
+        for row in self.ignored:
+            cells[row] = ""
         return list(map(unprotect, cells)) if self.separator and "'" in "".join(cells) else cells
 
 
