@@ -142,3 +142,20 @@ def test_pickles_in_npz_are_refused(tmp_path):
 def test_a_first_row_of_measurements_is_not_taken_for_a_header(tmp_path):
     with pytest.raises(CorpusError, match="begins with numbers"):
         read_corpus(save(tmp_path / "t.csv", "0.5,-1.25,sad\n0.25,2.5,calm\n"))
+
+
+def test_features_of_a_published_corpus_keep_its_terms(tmp_path):
+    corpus = read_corpus(save(tmp_path / "t.csv", "name;f0;f1\n'03a01Fa';1;2\n'08a01Wa';3;4\n"))
+    assert (corpus.terms, [clip.speaker for clip in corpus.clips]) == ("CC BY 4.0", ["03", "08"])
+
+
+def test_npz_text_that_is_not_unicode_is_refused(tmp_path):
+    np.savez(tmp_path / "t.npz", features=np.ones((1, 2)), label=np.array([2**31], np.uint32).view("U1"))
+    with pytest.raises(CorpusError, match="cannot be read as NPZ"):
+        read_corpus(tmp_path / "t.npz")
+
+
+def test_a_manifest_whose_audio_is_missing_does_not_become_a_feature_table(tmp_path):
+    with pytest.raises(CorpusError, match=r"--root.*rename 'file_id' to 'name'"):
+        read_corpus(save(tmp_path / "t.csv", "file_id,snr,words,label\na,20.5,7,sad\n"))
+    assert read_corpus(save(tmp_path / "t.csv", "name,snr,words,label\na.wav,20.5,7,sad\n")).columns == ("snr", "words")

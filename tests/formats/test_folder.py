@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -185,3 +186,19 @@ def test_audio_and_folders_load_no_table_library(tmp_path):
         "read_corpus('.'); read_corpus('sad/a.wav'); print({'pyarrow', 'yaml', 'python_calamine'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "set()"
+
+
+def test_a_folder_that_cannot_be_listed_costs_only_its_own_clips(tmp_path, monkeypatch, caplog):
+    touch(tmp_path, "a.wav", "private/b.wav")
+    scandir = os.scandir
+
+    def guarded(path):
+        if "private" in os.path.relpath(path, tmp_path):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    assert seen(read_corpus(tmp_path), tmp_path) == [("a.wav",)]
+    assert "is left out: Permission denied" in caplog.text
+    with pytest.raises(CorpusError, match="Permission denied"):
+        read_corpus(tmp_path / "private")

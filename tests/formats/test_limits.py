@@ -69,6 +69,14 @@ def test_oversized_tables_are_refused_within_400_mb(tmp_path):
         assert message in json.loads(line)
 
 
+def test_a_million_rows(tmp_path):
+    touch(tmp_path, "call.wav")
+    rows = "".join(f"call.wav,sad,{number % 500:03},{number},{number}.5\n" for number in range(1_000_000))
+    corpus = read_corpus(save(tmp_path / "t.csv", "path,label,speaker,start,end\n" + rows))
+    assert len(corpus) == 1_000_000
+    assert corpus.clips[-500] == Clip(str(tmp_path / "call.wav"), "sadness", "000", 999_500, 999_500.5)
+
+
 TEXTS = {
     "t.csv": 'Title\npath;label;speaker;start;end;channel\na.wav;sad;"0;7";0,5;1:02,5;1\nb.wav;;x;1;2;\n',
     "t.tsv": "name\tf0\tf1\tclass\nu1\t1.5\t2e3\tsad\nu2\t3\t?\tcalm\n",

@@ -37,7 +37,8 @@ def locate(written: Sequence[str], table: str, root: str | None, bases: Sequence
     if missing and root is not None:
         found = _by_endings(missing, root, list(visible_files(root)), none_found)
     elif none_found and (relative := [path for path in missing if not _ABSOLUTE.match(path)]):
-        found = _by_endings(relative, home, _nearby(home), none_found, whole_paths_only=True)
+        nearby = list(islice(visible_files(home, _NEARBY_DEPTH), _NEARBY_FILES))
+        found = _by_endings(relative, home, nearby, none_found, whole_paths_only=True)
     elif missing:
         found = _by_spelling({path: paths[path] for path in missing})
 
@@ -100,13 +101,6 @@ def _listing(directory: str) -> frozenset[str]:
         return frozenset()
 
 
-def _nearby(folder: str) -> list[str]:
-    try:
-        return list(islice(visible_files(folder, _NEARBY_DEPTH), _NEARBY_FILES))
-    except CorpusError:
-        return []
-
-
 def _folded(path: str) -> str:
     """Windows and macOS tell neither letter case nor the two spellings of an accent apart."""
     return unicodedata.normalize("NFC", path).lower()
@@ -125,9 +119,9 @@ def _by_spelling(paths: dict[str, str]) -> dict[str, str]:
 
     found = {}
     for written, path in paths.items():
-        directory, name = os.path.split(path)
-        if len(names := spellings(directory).get(_folded(name), [])) == 1:
-            found[written] = os.path.join(directory, names[0])
+        directory, slash, name = path.rpartition(os.sep)
+        if len(names := spellings(directory + slash).get(_folded(name), [])) == 1:
+            found[written] = directory + slash + names[0]
     return found
 
 

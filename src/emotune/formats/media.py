@@ -1,10 +1,11 @@
 """Telling recordings from the other things in a folder, without opening them."""
 
+import logging
 import os
 import re
 from collections.abc import Iterator
 
-from emotune.records.errors import CorpusError
+logger = logging.getLogger(__name__)
 
 _EXTENSIONS = (
     "wav wave flac mp3 m4a m4b aac ogg oga opus spx webm weba amr awb aif aiff aifc au caf wma sph w64 rf64 wv ac3 mp2 "
@@ -49,7 +50,10 @@ def visible_files(folder: str, depth: int = 64) -> Iterator[str]:
             with os.scandir(directory) as listing:
                 entries = sorted((entry for entry in listing if entry.name[0] != "."), key=lambda entry: entry.name)
         except OSError as error:
-            raise CorpusError(f"Cannot list {directory}: {error.strerror}. Check its permissions.") from error
+            if not prefix:
+                raise
+            logger.warning("%s is left out: %s.", directory, error.strerror)
+            continue
         folders = []
         for entry in entries:
             if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():

@@ -10,7 +10,7 @@ UNKNOWN_TERMS = "not established"
 
 
 class Layout(NamedTuple):
-    """`pattern` matches the end of a path, less its extension. `emotions` gives the label for each code in it."""
+    """`pattern` matches the end of a path, less any extension. `emotions` gives the label for each code in it."""
 
     name: str
     terms: str
@@ -99,7 +99,7 @@ def recognise(paths: Sequence[str]) -> list[Found | None]:
     present = []
     for layout in LAYOUTS:
         pattern = layout.pattern.replace("<emotion>", f"(?P<emotion>{'|'.join(layout.emotions)})")
-        search = re.compile(rf"/{pattern}\.\w+$", re.IGNORECASE | re.ASCII).search
+        search = re.compile(rf"/{pattern}(?:\.\w+)?$", re.IGNORECASE | re.ASCII).search
         # One name in a large folder may be chance.
         if sum(1 for tail in tails if search(tail)) >= min(len(tails) / 2, 5):
             present.append((layout, search))

@@ -79,5 +79,7 @@ def _seconds(table: Table, column: int, row: int, cell: str, mark: str | None, u
         return math.nan if text in ("-", "None") else number(text, mark) * unit
     except ValueError as error:
         raise table.error(
-            row, f"{cell[:60]!r} in {table.header[column]!r} {error}. Write seconds like 1234.5, or h:mm:ss."
+            row,
+            f"{cell[:60]!r} in {table.header[column]!r} {error}. "
+            "Write seconds like 1234.5 or 0:20:34.5, or rename the column.",
         ) from None

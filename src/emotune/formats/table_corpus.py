@@ -14,11 +14,14 @@ from emotune.formats.media import has_audio_suffix
 from emotune.formats.published import with_published
 from emotune.formats.roles import find_roles, headers
 from emotune.formats.table_clips import check_unicode, clips_of
-from emotune.formats.tables.header import meaning
+from emotune.formats.tables.header import meaning, plain
 from emotune.formats.tables.reader import NotAManifestError
 from emotune.formats.tables.table import Table
 from emotune.records.clips import Clip, Corpus, ReadOptions
 from emotune.records.errors import CorpusError
+
+# Headers that need not promise a file.
+_NAME_HEADERS = ("", "name", "id", "clipid", "uttid", "utterance", "utteranceid")
 
 
 class Manifest(NamedTuple):
@@ -30,23 +33,27 @@ class Manifest(NamedTuple):
 
 def table_corpus(table: Table, options: ReadOptions) -> Corpus:
     roles = find_roles(replace(table, header=list(FIELDS)) if is_own(table) else table, options)
+    return with_published(_read(table, roles, options), speakers="speaker" not in roles)
+
+
+def _read(table: Table, roles: dict[str, int], options: ReadOptions) -> Corpus:
     features = feature_columns(table, roles)
-    if table.features is not None or is_own(table):
-        return read_features(table, roles, features, options)
-    if len(features) >= MIN_FEATURES_BESIDE_AUDIO and options.root is None:
+    many = len(features) >= MIN_FEATURES_BESIDE_AUDIO and options.root is None
+    if many or table.features is not None or is_own(table):
         return read_features(table, roles, features, options)
     try:
         clips = read_manifest(table, roles, options).clips
     except CorpusError as error:
-        if "path" in roles and any(map(has_audio_suffix, table.peek(roles["path"]))):
-            raise
-        if len(features) > 1 and options.root is None:  # Names that are not files, beside measurements.
-            return read_features(table, roles, features, options)
-        if "label" in roles:
+        header = table.header[roles["path"]] if "path" in roles else "name"
+        if len(features) > 1 and options.root is None:
+            if plain(header) in _NAME_HEADERS:
+                return read_features(table, roles, features, options)
+            if "--root" in str(error):
+                raise CorpusError(f"{error} If its numbers are the features, rename {header!r} to 'name'.") from None
+        if "label" in roles or ("path" in roles and any(map(has_audio_suffix, table.peek(roles["path"])))):
             raise
         raise NotAManifestError(str(error)) from None
-    name = os.path.splitext(os.path.basename(table.path))[0]
-    return with_published(Corpus(name, tuple(clips), "manifest"), speakers="speaker" not in roles)
+    return Corpus(os.path.splitext(os.path.basename(table.path))[0], tuple(clips), "manifest")
 
 
 def read_manifest(table: Table, roles: dict[str, int], options: ReadOptions) -> Manifest:

@@ -13,7 +13,8 @@ SEARCHED_ROWS = 100
 _HEADERS = {
     "path": "path filepath audiofilepath audiopath wavpath filename file audiofile audiofilename wavfile wavfilename "
     "wav audio relativepath relpath fullpath fileid clip clipname recording name clipid uttid utterance utteranceid id",
-    "label": "label emotion emotionlabel emotionclass emoclass emo class labels emotions classname category target",
+    "label": "label emotion emotionlabel emotionclass emoclass emo class labels emotions classname category "
+    "target mood sentiment",
     "speaker": "speaker speakerid spk spkid spkr speakername actor actorid subject subjectid participant "
     "participantid talker clientid",
     "start": "start starttime begin begintime onset tmin segmentstart",

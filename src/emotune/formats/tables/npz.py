@@ -26,6 +26,9 @@ def read(path: str, options: ReadOptions) -> Table:
                 name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
                 for name in archive.namelist()
             }
+        for array in arrays.values():  # NumPy does not check text that it loads.
+            if array.dtype.kind == "U":
+                array.tobytes().decode("utf-32-be" if array.dtype.byteorder == ">" else "utf-32-le")
     except CorpusError:
         raise
     except _DAMAGE as error:
