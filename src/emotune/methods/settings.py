@@ -19,7 +19,7 @@ def one_of(*names: str) -> Rule:
     return Rule(f"one of {', '.join(names)}", lambda value: value in names)
 
 
-def _within(value: Any, low: float, high: float = inf, kind: type = Real) -> bool:
+def _within(value: Any, low: float, high: float = inf, kind: Any = Real) -> bool:
     return isinstance(value, kind) and bool(low <= value < high)
 
 

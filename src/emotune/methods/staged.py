@@ -76,7 +76,9 @@ class StagedMethod(Method):
     def examples(self, data: TrainingSet) -> tuple[TrainingSet, np.ndarray]:
         """The labelled rows and their weights, which average 1."""
         data = data.rows(data.labelled)
-        weights = np.where(data.target, float(self.target_weight), 1.0)
+        # Stressing target clips that are all of one class would teach that the whole target is that class.
+        stressed = data.target & (len(np.unique(data.labels[data.target])) > 1)
+        weights = np.where(stressed, float(self.target_weight), 1.0)
         if self.balanced:
             weights /= np.bincount(data.labels, weights)[data.labels]
         return data, weights / weights.mean()

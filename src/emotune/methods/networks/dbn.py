@@ -26,6 +26,7 @@ class Dbn(Perceptron):
     weight_decay: NonNegative = 0.3
     mixup: Share = 0.3
     smoothing: Share = 0.0
+    noise: NonNegative = 1.0
     pretrain_epochs: Epochs = 200
     pretrain_rate: Positive = 0.01
     pretrain_decay: NonNegative = 0.1

@@ -22,6 +22,8 @@ class Dnn(Perceptron):
     weight_decay: NonNegative = 0.05
     mixup: Share = 0.5
     smoothing: Share = 0.1
+    noise: NonNegative = 1.2
+    target_weight: Positive = 30.0
 
     def hidden_layers(self, rows: Tensor, trainer: Trainer) -> list[Trainable]:
         """Layers after the first begin near the identity: on a small corpus, random depth only scrambles the input."""

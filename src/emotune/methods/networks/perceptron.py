@@ -82,7 +82,7 @@ class Perceptron(NetworkMethod):
     weight_decay: NonNegative
     mixup: Share
     smoothing: Share
-    noise: NonNegative = 1.0
+    noise: NonNegative
 
     @abstractmethod
     def hidden_layers(self, rows: Tensor, trainer: Trainer) -> list[Trainable]:

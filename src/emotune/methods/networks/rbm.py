@@ -39,11 +39,6 @@ class Rbm:
         drive = torch.addmm(self.visible_bias, hidden, self.weights.T)
         return drive if self.gaussian else drive.sigmoid_()
 
-    def free_energy(self, visible: Tensor) -> Tensor:
-        """Minus the log of exp(-E) summed over the hidden states (equations 1 and 2): -log p(v), less a constant."""
-        own = (visible - self.visible_bias).square().sum(dim=1) / 2 if self.gaussian else -visible @ self.visible_bias
-        return own - torch.nn.functional.softplus(visible @ self.weights + self.hidden_bias).sum(dim=1)
-
     def contrast(self, data: Tensor, steps: int, trainer: Trainer) -> tuple[Tensor, Tensor, Tensor]:
         """The gradient of -log p for each parameter (equation 5), with the model's side after `steps` Gibbs steps."""
         from_data = from_model = self.hidden(data)

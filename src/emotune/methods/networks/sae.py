@@ -60,10 +60,10 @@ class SparseTransfer(AutoencoderMethod):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class SaeSvm(SparseTransfer, Svm):
+class SaeSvm(Svm, SparseTransfer):
     """The transfer of `SparseTransfer` under an `Svm`, with the settings of both."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class SaeDnn(SparseTransfer, Dnn):
+class SaeDnn(Dnn, SparseTransfer):
     """The transfer of `SparseTransfer` under a `Dnn`, with the settings of both."""

@@ -1,6 +1,7 @@
 """The one loop that trains every network."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
@@ -17,9 +18,8 @@ from emotune.records.runtime import Progress, no_progress
 _MIN_BATCHES = 4
 _WARM_UP = 0.1
 
-Device = Annotated[
-    str, Rule("auto, cpu, cuda or cuda:N", lambda name: str(name).split(":")[0] in ("auto", "cpu", "cuda"))
-]
+_DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d{1,2})?")
+Device = Annotated[str, Rule("auto, cpu, cuda or cuda:N", lambda name: bool(_DEVICE_NAME.fullmatch(str(name))))]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
