@@ -124,6 +124,7 @@ def squared_distances(rows: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 def running_votes(distances: np.ndarray, ballots: np.ndarray, k: int) -> np.ndarray:
     """The votes of the 1, 2, ... k nearest points, shaped (rows, k, classes). The nearer neighbour breaks a tie."""
-    nearest = np.argsort(distances, axis=1, kind="stable")[:, :k]
-    precedence = 1 + 1e-3 * 0.5 ** np.arange(nearest.shape[1])
+    k = min(k, len(ballots))
+    nearest = np.argpartition(distances, range(k), axis=1)[:, :k]
+    precedence = 1 + 1e-3 * 0.5 ** np.arange(k)
     return np.cumsum(ballots[nearest] * precedence[:, None], axis=1)

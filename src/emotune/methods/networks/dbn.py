@@ -24,9 +24,10 @@ class Dbn(Perceptron):
     epochs: Count = 200
     learning_rate: Positive = 0.01
     weight_decay: NonNegative = 0.3
-    mixup: Share = 0.3
-    smoothing: Share = 0.0
-    noise: NonNegative = 1.0
+    mixup: Share = 0.5
+    smoothing: Share = 0.2
+    noise: NonNegative = 0.8
+    z_limit: Positive = 2.0
     pretrain_epochs: Epochs = 200
     pretrain_rate: Positive = 0.01
     pretrain_decay: NonNegative = 0.1
