@@ -1,0 +1,117 @@
+"""Lines and points, with their intervals."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from emotune.records.document import Plot, Series
+from emotune.report.charts.axes import Axis, draw_x_axis, extent, heights, number, value_axis
+from emotune.report.charts.canvas import COLOURS, MUTED, Canvas, Key, widest
+
+# Shapes tell series apart without colour. Their number shares no factor with that of the colours.
+_MARKERS = (
+    "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0 -8 0z",
+    "m-3.5 -3.5h7v7h-7z",
+    "m0 -5l5 8.5h-10z",
+    "m0 -5l5 5l-5 5l-5 -5z",
+    "m0 5l5 -8.5h-10z",
+)
+_MOST_MARKED = 40
+_MOST_BANDS = 3
+_MOST_POINTS = 3000
+
+
+def draw_curves(canvas: Canvas, plot: Plot) -> None:
+    keys = _keys(plot)
+    canvas.legend(keys if len(keys) > 1 else [])
+    canvas.note(plot.y_label)
+    top = canvas.height + 10
+    canvas.height = top + min(300, canvas.width * 0.68)
+    up = value_axis(plot.y_range or extent(heights(plot.series)), bool(plot.y_range), canvas.height, top, 42)
+    across = _x_axis(plot, widest([*map(number, up.ticks)]) + 10, canvas.width - 12)
+    canvas.grid("".join(f"M{across.start:.0f} {y:.1f}H{across.end:.0f}" for y in up(up.ticks)))
+    for tick, y in zip(up.ticks, up(up.ticks), strict=True):
+        canvas.text(across.start - 8, y, number(tick), "end", opacity=MUTED)
+    draw_x_axis(canvas, across, top, plot.x_label)
+    few_intervals = sum(each.low is not None for each in plot.series) <= _MOST_BANDS
+    for series, key in zip(plot.series, keys, strict=True):
+        x, y, low, high = _pixels(series, across, up)
+        if (high != low).any():
+            _draw_interval(canvas, x, low, high, key.colour, band=bool(key.dashes) and few_intervals and len(x) > 1)
+        if key.dashes:
+            line = _path(*_outline(x, y))
+            canvas.stroke(line, key.colour, stroke_width=2, stroke_dasharray=key.dashes, stroke_linejoin="round")
+        if not key.dashes or len(x) <= _MOST_MARKED:
+            spots = _thinned(np.c_[x, y], _MOST_POINTS // len(keys) + _MOST_MARKED)
+            marks = "".join(f"M{spot[0]:.1f} {spot[1]:.1f}{key.marker}" for spot in spots if key.marker)
+            canvas.fill(marks, key.colour, opacity=1 if len(spots) <= _MOST_MARKED else 0.7)
+
+
+def _keys(plot: Plot) -> list[Key]:
+    """Measurements take the first colours. A lone reference line is grey."""
+    order = sorted(range(len(plot.series)), key=lambda index: plot.series[index].dashed)
+    lone_reference = sum(each.dashed for each in plot.series) == 1
+    keys = []
+    for series, rank in zip(plot.series, np.argsort(order), strict=True):
+        key = Key(series.name, COLOURS[rank % len(COLOURS)], _MARKERS[rank % len(_MARKERS)])
+        if series.dashed and lone_reference and len(series.x) > 1:
+            key = key._replace(colour=COLOURS[-1], marker="")
+        keys.append(key._replace(dashes="5 4" if series.dashed else "none" if plot.kind == "lines" else None))
+    return keys
+
+
+def _x_axis(plot: Plot, left: float, right: float) -> Axis:
+    """A few settings that lie well apart are their own ticks."""
+    span = extent(each.x for each in plot.series)
+    spacing = max(52, widest([f"{end:,.0f}" for end in span]) + 24)
+    axis = value_axis(span, plot.kind == "lines", left, right, spacing)
+    settings = np.unique(np.concatenate([[], *(each.x for each in plot.series)]))
+    if plot.kind == "lines" and 2 < len(settings) <= _MOST_MARKED:
+        room = widest([*map(number, settings)]) + 8
+        if np.diff(axis(settings)).min() >= room:
+            return replace(axis, ticks=settings.tolist())
+    return axis
+
+
+def _pixels(series: Series, across: Axis, up: Axis) -> np.ndarray:
+    """Rows of x, y, low and high, in order of x, without the points that have no value."""
+    bounds = (series.y if bound is None else bound for bound in (series.low, series.high))
+    values = np.array([series.x, series.y, *bounds], float)
+    values = values[:, np.isfinite(values[:2]).all(axis=0)]
+    values = np.where(np.isfinite(values), values, values[1])[:, np.argsort(values[0], kind="stable")]
+    return np.vstack([across(values[0]), up(values[1:])])
+
+
+def _draw_interval(canvas: Canvas, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str, band: bool) -> None:
+    if band or len(x) > _MOST_MARKED:
+        first = _column_starts(x)
+        lower, upper = np.maximum.reduceat(low, first), np.minimum.reduceat(high, first)
+        canvas.fill(_path(np.r_[x[first], x[first][::-1]], np.r_[upper, lower[::-1]]), colour, opacity=0.16)
+    else:
+        whiskers = (f"M{a - 3:.1f} {b:.1f}h6m-3 0V{c:.1f}m-3 0h6" for a, b, c in zip(x, low, high, strict=True))
+        canvas.stroke("".join(whiskers), colour, opacity=0.8)
+
+
+def _column_starts(x: np.ndarray) -> np.ndarray:
+    return np.unique(np.rint(x), return_index=True)[1]
+
+
+def _outline(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of many points in one column of pixels, only the highest and the lowest can be seen."""
+    first = _column_starts(x)
+    if len(x) <= 2 * len(first):
+        return x, y
+    return x[first].repeat(2), np.c_[np.minimum.reduceat(y, first), np.maximum.reduceat(y, first)].ravel()
+
+
+def _thinned(spots: np.ndarray, most: int) -> np.ndarray:
+    """One point for each cell of a grid that is just coarse enough, so that outliers stay."""
+    cell = 2.0
+    while len(spots) > most:
+        spots = spots[np.unique((spots // cell) @ [1, 1e4], return_index=True)[1]]
+        cell *= 1.5
+    return spots
+
+
+def _path(x: np.ndarray, y: np.ndarray) -> str:
+    return "M" + "L".join(f"{a:.1f} {b:.1f}" for a, b in zip(x, y, strict=True)) if len(x) else ""

@@ -1,0 +1,84 @@
+"""A document as one HTML file that runs no script and loads nothing."""
+
+import base64
+from importlib.resources import files
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from emotune.records.document import Chart, Document, Heading, Paragraph, Sound, Table
+from emotune.records.files import PathLike, atomic_path
+from emotune.report.cells import figure_columns
+from emotune.report.charts import WIDTH, draw
+from emotune.report.markup import add
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; media-src data:"
+# A wide chart that is scaled down to a phone cannot be read, so each is drawn for both.
+_WIDTHS = {"wide": WIDTH, "narrow": 340}
+_LONG_TABLE = 30
+_CONTENTS_FROM = 3
+
+
+def write_report(document: Document, path: PathLike) -> None:
+    page = Element("html", lang="en")
+    head = add(page, "head")
+    add(head, "meta", charset="utf-8")
+    add(head, "meta", http_equiv="Content-Security-Policy", content=_POLICY)
+    add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
+    add(head, "title", document.title)
+    SubElement(head, "style").text = files(__package__).joinpath("report.css").read_text("utf-8")
+    _body(add(add(page, "body"), "main"), document)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(b"<!doctype html>\n" + tostring(page, encoding="utf-8", method="html") + b"\n")
+
+
+def _body(main: Element, document: Document) -> None:
+    header = add(main, "header")
+    add(header, "p", "emotune report", class_="kicker")
+    add(header, "h1", document.title)
+    contents = Element("nav", {"aria-label": "Contents"})
+    for block in document.blocks:
+        match block:
+            case Heading():
+                anchor = f"section-{len(contents) + 1}"
+                add(main, "h2", block.text, id=anchor)
+                add(contents, "a", block.text, href=f"#{anchor}")
+            case Paragraph():
+                add(main, "p", block.text)
+            case Table():
+                _table(_figure(main, block.title, long=len(block.rows) > _LONG_TABLE), block)
+            case _:
+                _chart(_figure(main, block.title), block)
+    if len(contents) >= _CONTENTS_FROM:
+        header.append(contents)
+
+
+def _figure(parent: Element, title: str, long: bool = False) -> Element:
+    """A captioned box that scrolls if its content does not fit."""
+    figure = add(parent, "figure", class_="long" if long else None)
+    if title:
+        add(figure, "figcaption", title)
+    return add(figure, "div", class_="scroll")
+
+
+def _table(parent: Element, table: Table) -> None:
+    element = add(parent, "table")
+    styles = ["figure" if figures else None for figures in figure_columns(table)]
+    header = add(add(element, "thead"), "tr")
+    for name, style in zip(table.header, styles, strict=True):
+        add(header, "th", name, scope="col", class_=style)
+    body = add(element, "tbody")
+    for row in table.rows:
+        line = add(body, "tr")
+        for cell, style in zip(row, styles, strict=True):
+            if isinstance(cell, Sound):
+                source = "data:audio/wav;base64," + base64.b64encode(cell.wav).decode()
+                add(add(line, "td"), "audio", controls="", preload="none", src=source)
+            else:
+                add(line, "td", cell, class_=style)
+
+
+def _chart(parent: Element, chart: Chart) -> None:
+    for screen, width in _WIDTHS.items():
+        canvas = draw(chart, width)
+        svg = canvas.finished(chart.title)
+        svg.attrib |= {"class": screen, "style": f"--least: {canvas.width * 0.78:.0f}px"}
+        parent.append(svg)
