@@ -19,7 +19,7 @@ def joined(clips, pause):
 
 
 def split(blocks, **options):
-    return [(first, first + samples.size) for first, samples in split_at_pauses(blocks, PauseSplitter(**options))]
+    return [(first, first + samples.size) for first, samples, _ in split_at_pauses(blocks, PauseSplitter(**options))]
 
 
 @pytest.mark.parametrize(("pause", "noise", "gain"), [(0.5, 0, 1), (1, 0.003, 1), (3, 0, 0.001)])
@@ -27,7 +27,7 @@ def test_each_clip_is_one_segment_that_holds_its_sound(clips, pause, noise, gain
     audio = joined(clips, pause)
     audio = gain * (audio + np.random.default_rng(0).normal(0, noise, audio.size).astype("f"))
     segments, start = list(split_at_pauses([audio], PauseSplitter())), 0
-    for clip, (first, samples) in zip(clips, segments, strict=True):
+    for clip, (first, samples, _) in zip(clips, segments, strict=True):
         assert np.array_equal(samples, audio[first : first + samples.size])
         assert (first, first + samples.size) == pytest.approx((start, start + clip.size), abs=0.4 * 16000)
         assert np.square(clip[max(first - start, 0) : first + samples.size - start]).sum() > 0.99 * clip @ clip
@@ -68,5 +68,21 @@ def test_senseless_lengths_are_refused(options):
 def test_given_spans_are_slices_even_if_they_overlap_or_pass_the_end(spans, cuts):
     audio, spans = np.arange(100, dtype="f"), sorted(spans)
     times = [(first / 16000, (first + size) / 16000) for first, size in spans]
-    found = [(first, samples.tolist()) for first, samples in cut_at(iter(np.split(audio, sorted(cuts))), times)]
+    found = [(first, samples.tolist()) for first, samples, _ in cut_at(iter(np.split(audio, sorted(cuts))), times)]
     assert found == [(first, audio[first : first + size].tolist()) for first, size in spans]
+
+
+@pytest.mark.parametrize(("leak", "delay"), [(0, 0), (0.1, 0), (0.03, 1600), (0.0003, 0)])
+def test_crosstalk_is_not_the_speech_of_the_other_channel(clips, leak, delay):
+    rows = np.concatenate([np.outer(np.eye(2, dtype="f")[turn % 2], clip) for turn, clip in enumerate(clips)], axis=1)
+    rows += leak * np.roll(rows[::-1], delay, axis=1)
+    found = list(split_at_pauses(np.array_split(rows, 7, axis=1), PauseSplitter(channels=2)))
+    assert [segment.row for segment in found] == [0, 1, 0, 1, 0, 1]
+    assert [segment.samples.size for segment in found] == pytest.approx([clip.size for clip in clips], abs=8000)
+
+
+def test_speakers_who_talk_at_once_both_count_and_come_in_order_of_their_start(clips):
+    long = joined(clips[:3], 0)
+    rows = np.stack([np.pad(clips[3], (16000, long.size))[: long.size], long])
+    found = split_at_pauses(np.array_split(rows, 20, axis=1), PauseSplitter(min_pause=1, channels=2))
+    assert [segment.row for segment in found] == [1, 0]

@@ -42,7 +42,7 @@ def decode_blocks(
     first, last = _span(clip)
     with _open(clip, content) as source:
         check_format(clip.path, source.rate, source.channels, clip.channel)
-        _check_length(clip, min(last / SAMPLE_RATE, source.seconds) - first / SAMPLE_RATE, max_seconds)
+        check_length(clip, min(last / SAMPLE_RATE, source.seconds) - first / SAMPLE_RATE, max_seconds)
         second = max(first - _FILTER_REACH, 0) // SAMPLE_RATE
         # The mixer works on whole seconds.
         until = (last + _FILTER_REACH) // SAMPLE_RATE + 1 if last < math.inf else last
@@ -50,7 +50,7 @@ def decode_blocks(
         for block in _converted(source.pcm(second, until), Converter(clip.path, source.rate, clip.channel)):
             part = block[max(first - position, 0) : int(min(last - position, block.size))]
             position += block.size
-            _check_length(clip, (min(position, last) - first) / SAMPLE_RATE, max_seconds)
+            check_length(clip, (min(position, last) - first) / SAMPLE_RATE, max_seconds)
             if part.size:
                 yield part
             if position >= last:
@@ -59,11 +59,14 @@ def decode_blocks(
         raise AudioError(f"{clip.path}: the recording ends before the start at {clip.start} s. Give times in seconds.")
 
 
-def probe(clip: Clip, content: Content | None = None) -> AudioInfo:
-    """Read from the header. Only a file that does not state its length is decoded to measure it."""
+def probe(clip: Clip, content: Content | None = None, *, max_seconds: float = MAX_RECORDING_SECONDS) -> AudioInfo:
+    """Read from the header. Only a file that does not state its length is decoded, up to `max_seconds`."""
     with _open(clip, content) as source:
-        seconds = source.seconds or sum(block.shape[1] for block in source.pcm(0, math.inf)) / source.rate
-        return AudioInfo(seconds, source.rate, source.channels)
+        count = 0
+        for block in () if source.seconds else source.pcm(0, math.inf):
+            count += block.shape[1]
+            check_length(clip, count / source.rate, max_seconds)
+        return AudioInfo(source.seconds or count / source.rate, source.rate, source.channels)
 
 
 class _Array:
@@ -99,10 +102,10 @@ def _span(clip: Clip) -> tuple[int, float]:
     return round(start * SAMPLE_RATE), round(end * SAMPLE_RATE) if end < 1e9 else math.inf
 
 
-def _check_length(clip: Clip, seconds: float, limit: float) -> None:
+def check_length(clip: Clip, seconds: float, limit: float) -> None:
     if seconds > limit:
         length = f"{limit / 3600:g} hours" if limit >= 7200 else f"{limit / 60:g} minutes"
         raise AudioError(
             f"{clip.path}: the audio is longer than the limit of {length}. Cut it into shorter parts"
-            + (", or run `emotune timeline` on it." if limit < MAX_RECORDING_SECONDS else ".")
+            + (", or run `emotune timeline` on it." if limit == MAX_CLIP_SECONDS else ".")
         )

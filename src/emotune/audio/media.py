@@ -59,7 +59,7 @@ def open_media(name: str, content: Content | None) -> Iterator["Media"]:
 
 def _open_bytes(name: str, content: Content | None) -> AbstractContextManager[BinaryIO]:
     if content is not None:
-        return io.BytesIO(content) if isinstance(content, bytes) else nullcontext(content)
+        return io.BytesIO(content) if isinstance(content, bytes | bytearray) else nullcontext(content)
     if not os.path.isfile(name):
         raise AudioError(f"{name}: there is no such file. Give the path of a recording on this computer.")
     if not os.path.getsize(name):

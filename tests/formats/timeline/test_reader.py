@@ -45,6 +45,7 @@ def praat_grid(path, tiers, form="Save as text file"):
         RTTM.replace(".", ",").replace("SPEAKER", "speaker"),
         RTTM.replace(" <NA>\n", "\n"),
         RTTM.replace("call", "my call 2"),
+        RTTM.replace("\nS", " a note\n\ufeffS"),
         ";; a comment\nSPKR-INFO call 1 <NA> <NA> <NA> unknown 007 <NA> <NA>\n" + RTTM,
         RTTM.replace("call", "other").replace(" 3 ", " 8 ") + RTTM,
     ],

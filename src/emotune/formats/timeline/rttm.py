@@ -1,5 +1,6 @@
 """NIST's RTTM: type, recording, channel, onset, duration, two unused fields, speaker, and two more."""
 
+import re
 from collections import defaultdict
 from pathlib import PurePath, PureWindowsPath
 
@@ -8,12 +9,15 @@ from emotune.formats.tables.text import lines
 from emotune.formats.timeline.turns import Turn, checked
 from emotune.records.errors import CorpusError
 
+# Files that were joined can have a byte order mark before any line.
+_SPEAKER_LINE = re.compile(r"\s*[^\s;#]{0,20}SPEAKER", re.IGNORECASE)
+
 
 def parse(text: str, path: str, recording: str) -> list[Turn]:
     """The turns of `recording`. A file that describes only one recording may call it anything."""
     turns: dict[str, list[Turn]] = defaultdict(list)
     for number, line in enumerate(lines(text), 1):
-        if line.lstrip(' \t"')[:7].upper() == "SPEAKER":
+        if _SPEAKER_LINE.match(line):
             name, turn = _parse_line(line, f"{path}, line {number}")
             turns[name].append(turn)
     if len(turns) <= 1:
@@ -40,7 +44,7 @@ def _parse_line(line: str, where: str) -> tuple[str, Turn]:
             f"{where}: found {line.strip()[:80]!r}. Write turns like this: "
             "SPEAKER call 1 12.5 3.2 <NA> <NA> anna <NA> <NA>"
         ) from None
-    speaker = " ".join([name, *rest[:-2]])
+    speaker = " ".join([name, *rest[: rest.index("<NA>") if "<NA>" in rest[:-2] else -2]])
     number = int(channel) if channel.isdecimal() and len(channel) < 4 else 0
     turn = Turn(onset, round(onset + duration, 6), None if speaker in MISSING else speaker, number or None)
     return " ".join(fields[1 : unused - 3]), checked(turn, where)

@@ -1,0 +1,64 @@
+"""Speech or pause, frame by frame, in each channel of a stream."""
+
+from collections import deque
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from emotune.audio.silero import CELL_FRAMES, FRAME, LEAD, LEAD_FRAMES, cells_of, speech_probabilities
+
+# 15 dB: more than two microphones in one device differ by, and less than the separation of two lines or headsets.
+DOMINANCE = 5.6
+_ECHO_FRAMES = 8
+_SPEAKING = 0.5
+_SILENCE = 1e-3
+# A pause that holds a breath, or other sound well above the recent noise floor, is more often a hesitation than the
+# end of an utterance, so it has to be longer.
+_HESITATION_WEIGHT, _ABOVE_FLOOR, _FLOOR_CELLS = 0.4, 3.0, 30
+
+
+class Activity:
+    def __init__(self, channels: int) -> None:
+        self._floors: deque[np.ndarray] = deque(maxlen=_FLOOR_CELLS)
+        self._recent_voices = np.zeros((channels, _ECHO_FRAMES))
+
+    def judge(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each frame's probability of speech, and how much it counts toward a pause if it is none.
+
+        `samples` is shaped (channels, LEAD + length), and holds whole cells unless the stream ends with it.
+        """
+        new = samples[:, LEAD:]
+        frames = np.pad(new, ((0, 0), (0, -new.shape[1] % FRAME))).reshape(len(new), -1, FRAME)
+        probabilities = np.array([_probabilities(channel)[: frames.shape[1]] for channel in samples])
+        weights = self._pause_weights(frames)
+        if len(samples) > 1:
+            leaked = self._leaked(np.linalg.norm(frames, axis=2), probabilities)
+            probabilities[leaked], weights[leaked] = 0, 1
+        return probabilities, weights
+
+    def _pause_weights(self, frames: np.ndarray) -> np.ndarray:
+        # Differences mute the rumble that makes the level of steady noise wander.
+        levels, weights = np.linalg.norm(np.diff(frames), axis=2), []
+        for at in range(0, levels.shape[1], CELL_FRAMES):
+            cell = levels[:, at : at + CELL_FRAMES]
+            self._floors.append(cell.min(axis=1, keepdims=True))
+            weights.append(np.where(cell > _ABOVE_FLOOR * np.min(self._floors, axis=0), _HESITATION_WEIGHT, 1))
+        return np.concatenate(weights, axis=1)
+
+    def _leaked(self, levels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """Frames that are far quieter than the speech on another channel just then: its crosstalk or echo."""
+        voices = np.concatenate([self._recent_voices, levels * (probabilities > _SPEAKING)], axis=1)
+        self._recent_voices = voices[:, -_ECHO_FRAMES:]
+        held = sliding_window_view(voices, _ECHO_FRAMES + 1, axis=1).max(axis=2)
+        second, first = np.sort(held, axis=0)[-2:]
+        return np.where(held == first, second, first) > DOMINANCE * levels
+
+
+def _probabilities(samples: np.ndarray) -> np.ndarray:
+    cells = cells_of(samples)
+    # The network takes a moment to notice that speech has stopped. Frames far below their cell's peak need none.
+    audible = np.abs(cells[:, LEAD:]).reshape(len(cells), -1, FRAME).max(axis=2) > _SILENCE
+    probabilities = np.zeros(audible.shape)
+    if (heard := audible.any(axis=1)).any():
+        probabilities[heard] = np.transpose(list(speech_probabilities(cells[heard]))[LEAD_FRAMES:])
+    return (probabilities * audible).ravel()
