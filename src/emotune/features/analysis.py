@@ -11,7 +11,7 @@ from emotune.records.clips import SAMPLE_RATE, Clip
 from emotune.records.errors import AudioError
 
 # Changes with decoding, speech detection or fingerprints, and is part of every cache key.
-ANALYSIS_VERSION = 1
+ANALYSIS_VERSION = 2
 SCREENING = np.dtype([("speech", "?"), ("seconds", "<f4"), ("fingerprint", "u1", FINGERPRINT_BYTES)])
 
 

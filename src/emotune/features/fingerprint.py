@@ -1,27 +1,48 @@
-"""512 bits that stay nearly the same when a recording is re-encoded, resampled or changed in level."""
+"""512 bits that stay nearly the same when a recording is re-encoded, resampled, padded or changed in level."""
 
 import numpy as np
 
-from emotune.features.conditioning import condition
-
 FINGERPRINT_BYTES = 64
 _FRAME = 512
-_FRAMES_A_STRETCH = 4
-_STRETCHES = 33
-# 17 bands within what a telephone passes, as bins of 31.25 Hz.
-_BAND_EDGES = np.rint(np.geomspace(10, 108, 18)).astype(int)
+_HOP = 160
+_FRAMES_A_BLOCK = 2048
 _WINDOW = np.hanning(_FRAME).astype(np.float32)
+# 33 bands of two bins each, from 375 to 2,440 Hz: what every codec and telephone keeps best.
+_BINS = slice(12, 78)
+_MOMENTS = 17
+# How many standard deviations of the sound's spread in time lie between its centre and the outer moments.
+_REACH = 1.7
+_SILENCE = 2e-4
+_FLOOR = 1e-4
 
 
 def fingerprint(samples: np.ndarray) -> np.ndarray:
-    """Whether the step between two neighbouring bands rises or falls from one stretch of the clip to the next."""
-    sound = np.pad(condition(samples)[0], _FRAME // 2)
-    # The ends are found by energy: unlike a threshold, that hardly moves with a codec's noise.
-    energy = np.cumsum(np.square(sound[_FRAME // 2 : -_FRAME // 2]))
-    first, last = np.searchsorted(energy, energy[-1] * np.array([0.02, 0.98]))
-    starts = np.linspace(first, last, _STRETCHES * _FRAMES_A_STRETCH).astype(int)
-    spectrum = np.fft.rfft(np.lib.stride_tricks.sliding_window_view(sound, _FRAME)[starts] * _WINDOW)
-    power = np.abs(spectrum[:, : _BAND_EDGES[-1]]) ** 2
-    bands = np.add.reduceat(power, _BAND_EDGES[:-1], axis=1).reshape(_STRETCHES, _FRAMES_A_STRETCH, -1).sum(axis=1)
-    levels = np.log(bands + bands.max() * 1e-6 + 1e-20)
+    """Whether the step between two neighbouring bands rises or falls from one moment of the clip to the next.
+
+    The moments are placed by the centre and the spread of the sound. Those barely move with a codec's noise, whereas
+    a first or last sound can jump across a pause.
+    """
+    bands = _band_powers(samples)
+    loudness = np.sqrt(bands.sum(axis=1))
+    weights = np.maximum(loudness - loudness.max() * _SILENCE**0.5, 0)
+    if not weights.any():
+        return np.zeros(FINGERPRINT_BYTES, np.uint8)
+    times = np.arange(len(bands)) - np.average(np.arange(len(bands)), weights=weights)
+    step = 2 * _REACH * max(np.sqrt(np.average(times**2, weights=weights)), 1) / (_MOMENTS - 1)
+    moments = np.arange(_MOMENTS, dtype=np.float32)[:, None] - _MOMENTS // 2
+    powers = np.maximum(1 - np.abs((times / step).astype(np.float32) - moments), 0) @ bands
+    levels = np.log(powers + powers.max() * _FLOOR + 1e-20)
     return np.packbits(np.diff(np.diff(levels, axis=0), axis=1) > 0)
+
+
+def _band_powers(samples: np.ndarray) -> np.ndarray:
+    """Shaped (frames, bands). Blocks keep the memory of a long clip small."""
+    padded = np.pad(samples, _FRAME)
+    window = _WINDOW / max(padded.max(), -padded.min(), 1e-20)
+    frames = np.lib.stride_tricks.sliding_window_view(padded, _FRAME)[::_HOP]
+    blocks = []
+    for first in range(0, len(frames), _FRAMES_A_BLOCK):
+        spectrum = np.fft.rfft(frames[first : first + _FRAMES_A_BLOCK] * window, norm="forward")[:, _BINS]
+        power = spectrum.real**2 + spectrum.imag**2
+        blocks.append(power[:, ::2] + power[:, 1::2])
+    return np.concatenate(blocks)
