@@ -2,22 +2,30 @@
 
 import io
 import textwrap
+from itertools import zip_longest
 
 from emotune.formats.rows import write_rows
-from emotune.records.document import Block, Document, Heading, Heatmap, Paragraph, Table
-from emotune.report.cells import figure_columns, percentage
+from emotune.records.document import Document, Heading, Heatmap, Paragraph, Table
+from emotune.report.cells import figure_columns, numbered, percentage
 from emotune.report.markup import printable
 
 _WIDTH = 100
+_Shown = Heading | Paragraph | Table | Heatmap
 
 
 def as_text(document: Document) -> str:
     """Headings, paragraphs, tables and heatmaps. Plots and sounds are left out. The text ends with a line break."""
-    parts = [_underlined(document.title, "="), *map(_block, document.blocks)]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    shown = [block for block in document.blocks if isinstance(block, _Shown)]
+    # A heading goes with its plots if nothing else stands under it.
+    blocks = [
+        block
+        for block, following in zip_longest(shown, shown[1:])
+        if not (isinstance(block, Heading) and isinstance(following, Heading | None))
+    ]
+    return "\n\n".join([_underlined(document.title, "="), *map(_block, blocks)]) + "\n"
 
 
-def _block(block: Block) -> str:
+def _block(block: _Shown) -> str:
     match block:
         case Heading():
             return _underlined(block.text, "-")
@@ -26,10 +34,10 @@ def _block(block: Block) -> str:
         case Table():
             return _table(block)
         case Heatmap():
+            block = numbered(block)
             title = f"{block.title} (rows: {block.row_label}; columns: {block.column_label})"
             rows = [[name, *map(percentage, row)] for name, row in zip(block.rows, block.values, strict=True)]
             return _table(Table(title, ["", *block.columns], rows))
-    return ""
 
 
 def _underlined(text: str, mark: str) -> str:

@@ -1,9 +1,10 @@
 """Charts as SVG, inside a page or in a file of their own."""
 
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import SubElement, tostring
 
 from emotune.records.document import Chart, Heatmap, Lanes
 from emotune.records.files import PathLike, atomic_path
+from emotune.report.cells import numbered
 from emotune.report.charts.bars import draw_bars
 from emotune.report.charts.canvas import LINE, Canvas
 from emotune.report.charts.curves import draw_curves
@@ -21,7 +22,7 @@ def draw(chart: Chart, width: float = WIDTH) -> Canvas:
     """The chart without its title. A heatmap takes the width that its columns need."""
     canvas = Canvas(width)
     if isinstance(chart, Heatmap):
-        draw_heatmap(canvas, chart)
+        draw_heatmap(canvas, numbered(chart))
     elif isinstance(chart, Lanes):
         draw_lanes(canvas, chart)
     elif chart.kind == "bars":
@@ -41,7 +42,7 @@ def write_chart(chart: Chart, path: PathLike) -> None:
     add(sheet.root, "rect", class_="paper", width="100%", height="100%", fill="#fff")
     sheet.text(_MARGIN, _MARGIN + LINE / 2, chart.title, room=(sheet.width - 2 * _MARGIN) * 0.9, font_weight=600)
     add(sheet.root, "g", transform=f"translate({_MARGIN} {_MARGIN + 2 * LINE})").extend(drawn.root)
-    root: Element = sheet.finished(chart.title)
+    root = sheet.finished(chart.title)
     root.attrib.update(xmlns="http://www.w3.org/2000/svg", color="#1b1f24")
     with atomic_path(path) as temporary:
         temporary.write_bytes(tostring(root, encoding="utf-8", xml_declaration=True))

@@ -10,7 +10,7 @@ from emotune.report.markup import add, printable
 
 FONT_SIZE = 13
 LINE = 18
-# After Okabe and Ito's colours for colour-blind readers, with violet and grey in place of black, which a dark page hides.
+# After Okabe and Ito's colours for colour-blind readers, with violet and grey for black, which a dark page hides.
 COLOURS = ("#1c7fc0", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7b5cc7", "#d9c726", "#8a919a")
 MUTED = 0.72
 SQUARE = "m-5 -5h10v10h-10z"

@@ -6,9 +6,9 @@ from emotune.records.document import Heatmap
 from emotune.report.cells import percentage
 from emotune.report.charts.canvas import LINE, MUTED, Canvas, text_width, widest
 
-_INK = "#0b5cad"
+_INK = "#1266c0"
 _SHADES = 20
-_WHITE_TEXT_FROM = 0.75
+_WHITE_TEXT_FROM = 0.8
 _SLANT = math.sqrt(0.5)
 # Past this, cells are too small for figures.
 _MOST_WRITTEN = 40
@@ -19,11 +19,12 @@ def draw_heatmap(canvas: Canvas, heatmap: Heatmap) -> None:
     names = max(widest(heatmap.rows, canvas.width * 0.28), min(text_width(heatmap.row_label), 110))
     left, longest = names + 10, widest(heatmap.columns, 150)
     written = count <= _MOST_WRITTEN
-    cell = min(max((canvas.width - left) // count, 28 if written else LINE), max(64, min(longest + 12, 100)))
+    least = 26 if written else 20
+    cell = min(max((canvas.width - left) // count, least), max(64, min(longest + 12, 100)))
     level = longest + 6 <= cell
     overhang = 0 if level else max(0, longest * _SLANT - cell / 2)
     if left + count * cell + overhang > canvas.width:
-        cell = max((canvas.width - left - overhang) // count, 28 if written else LINE)
+        cell = max((canvas.width - left - overhang) // count, least)
     tall = min(cell, 36)
     canvas.width = max(left + count * cell + overhang, left + text_width(heatmap.column_label))
     canvas.note(heatmap.column_label, left, canvas.width - overhang)
@@ -45,7 +46,7 @@ def draw_heatmap(canvas: Canvas, heatmap: Heatmap) -> None:
                 continue
             x, shade = left + column * cell, min(max(math.ceil(value / 100 * _SHADES), 0), _SHADES)
             shades[shade] = shades.get(shade, "") + f"M{x + 1:.0f} {y + 1:.0f}h{cell - 2:g}v{tall - 2:g}h{2 - cell:g}z"
-            if written and value:
+            if written and (value >= 0.5 or (value and cell >= 46)):
                 figures.append((x + cell / 2, y + tall / 2, value))
     for shade, path in shades.items():
         canvas.fill(path, _INK if shade else "currentColor", opacity=max(shade / _SHADES, 0.1) if shade else 0.04)

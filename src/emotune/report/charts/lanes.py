@@ -1,6 +1,6 @@
 """Labelled stretches of time. While there is room, each class of each lane has a row, so that colour is not needed."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -41,11 +41,6 @@ def draw_lanes(canvas: Canvas, chart: Lanes) -> None:
         top = canvas.height
         for name, spans in rows.items():
             canvas.text(names, canvas.height + _ROW / 2, name, "end", names)
-            canvas.fill(
-                f"M{axis.start:.0f} {canvas.height + 1:.0f}H{axis.end:.0f}v{_ROW - 2}H{axis.start:.0f}z",
-                "currentColor",
-                opacity=0.05,
-            )
             _draw_row(canvas, spans, axis, colours)
             canvas.height += _ROW
         draw_x_axis(canvas, axis, top, "", lambda seconds: _clock(seconds, end))
@@ -60,10 +55,10 @@ def _grouped(spans: Iterable[Span], field: str) -> dict[str, list[Span]]:
 
 
 def _longest_first(named: Iterable[tuple[str, Span]]) -> list[str]:
-    seconds: Counter[str] = Counter()
+    seconds: dict[str, float] = defaultdict(float)
     for name, span in named:
-        seconds[name] += span.end - span.start  # type: ignore[assignment]
-    return [name for name, _ in seconds.most_common()]
+        seconds[name] += span.end - span.start
+    return sorted(seconds, key=lambda name: -seconds[name])
 
 
 def _colours(classes: Sequence[str]) -> dict[str, int]:
@@ -76,8 +71,8 @@ def _colours(classes: Sequence[str]) -> dict[str, int]:
 
 def _legend(canvas: Canvas, classes: Sequence[str]) -> dict[str, int]:
     """No two entries may share a colour, so the rarest classes become one."""
-    named = classes if len(classes) <= _OTHER or set(classes) <= set(_COLOUR_OF) else None
-    named = named or [name for name in classes if name != "neutral"][:_OTHER]
+    others = [name for name in classes if name != "neutral"]
+    named = classes if len(others) <= _OTHER else others[:_OTHER]
     colours = _colours(named)
     keys = [Key(name, COLOURS[colours[name]]) for name in sorted(named)]
     canvas.legend(keys + [Key("other classes", COLOURS[_OTHER])] * (len(named) < len(classes)))
@@ -98,6 +93,8 @@ def _clock(seconds: float, end: float) -> str:
 
 def _draw_row(canvas: Canvas, spans: Sequence[Span], axis: Axis, colours: dict[str, int]) -> None:
     """Each column of pixels shows the colour that fills most of it, so the size does not grow with the spans."""
+    track = f"M{axis.start:.0f} {canvas.height + 1:.0f}H{axis.end:.0f}v{_ROW - 2}H{axis.start:.0f}z"
+    canvas.fill(track, "currentColor", opacity=0.05)
     shape = (len(COLOURS), int(axis.end) + 2)
     filled, sure = np.zeros(shape), np.zeros(shape)
     for span, (start, end) in zip(spans, axis([(span.start, span.end) for span in spans]), strict=True):
