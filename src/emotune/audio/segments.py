@@ -7,11 +7,11 @@ import numpy as np
 
 from emotune.audio.activity import Activity
 from emotune.audio.convert import NO_SAMPLES, join
+from emotune.audio.defaults import MAX_SEGMENT, MIN_PAUSE
 from emotune.audio.silero import CELL, FRAME, LEAD
 from emotune.records.clips import SAMPLE_RATE
 from emotune.records.errors import OptionError
 
-MIN_PAUSE, MAX_SEGMENT = 0.5, 20.0
 # Speech begins above the first probability, and lasts until it falls below the second.
 _BEGINS, _ENDS = 0.5, 0.25
 _MIN_FRAMES = 6

@@ -1,0 +1,141 @@
+"""Speech detection and timelines on the real corpora.
+
+python benchmarks/timeline.py refusals|accuracy|speed|memory [--corpora FOLDER] [--clips N] [--model M]
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+import wave
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+from scipy.signal import butter, resample_poly, sosfilt
+
+import emotune
+from emotune.api.timeline import timeline
+from emotune.audio.decode import decode
+from emotune.audio.speech import has_speech
+from emotune.formats.corpus import read_corpus
+from emotune.records.clips import SAMPLE_RATE, Clip
+from emotune.records.runtime import Runtime
+
+CORPORA = ("emodb", "ravdess", "nemo", "casia", "urdu")
+PAUSE_SECONDS = (0.6, 1.5)
+NOISE_BED = 0.001
+UNCACHED = Runtime(cache=False)
+
+
+def shuffled(options: argparse.Namespace, corpus: str, classes: tuple[str, ...] | None = None) -> list[Clip]:
+    clips = read_corpus(options.corpora / "manifests" / f"{corpus}.csv").clips
+    clips = [clip._replace(speaker=None) for clip in clips if classes is None or clip.label in classes]
+    return [clips[index] for index in np.random.default_rng(0).permutation(len(clips))[: options.clips]]
+
+
+def join_to_wav(path: Path, clips: list[Clip], noise: float = 0, seconds: float | None = None) -> np.ndarray:
+    """Write the clips with pauses between them, over and over if `seconds` is given. Returns their spans."""
+    random, spans, written = np.random.default_rng(0), [], 0.0
+    with wave.open(str(path), "wb") as file:
+        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+        for clip in cycle(clips) if seconds else clips:
+            samples = decode(clip)
+            spans.append((written, written + samples.size / SAMPLE_RATE))
+            samples = np.pad(samples, (0, int(random.uniform(*PAUSE_SECONDS) * SAMPLE_RATE)))
+            samples = samples + noise * random.standard_normal(samples.size)
+            file.writeframes(np.clip(np.round(samples * 32768), -32768, 32767).astype("<i2").tobytes())
+            written += samples.size / SAMPLE_RATE
+            if seconds and written >= seconds:
+                break
+    return np.array(spans)
+
+
+def uar(clips: list[Clip], labels: list[str | None]) -> float:
+    truth = np.array([clip.label for clip in clips])
+    return 100 * np.mean([(np.array(labels)[truth == name] == name).mean() for name in set(truth)])
+
+
+def refusals(options: argparse.Namespace, folder: Path) -> None:
+    band, random = butter(4, [300, 3400], "band", fs=SAMPLE_RATE, output="sos"), np.random.default_rng(0)
+    print("| corpus | clips | refused | by telephone | in noise | at -30 dB |\n" + "| --- " * 6 + "|")
+    for corpus in CORPORA:
+        refused = []
+        for samples in map(decode, shuffled(options, corpus)):
+            forms = (
+                samples,
+                resample_poly(resample_poly(sosfilt(band, samples), 1, 2), 2, 1),
+                samples + random.normal(0, samples.std() * 10 ** (-15 / 20), samples.size),
+                np.round(samples * 10 ** (-30 / 20) * 32768) / 32768,
+            )
+            refused.append([not has_speech(form.astype(np.float32)) for form in forms])
+        print("", corpus, len(refused), *np.sum(refused, axis=0), "", sep=" | ", flush=True)
+
+
+def accuracy(options: argparse.Namespace, folder: Path) -> None:
+    model = emotune.load(options.model)
+    print("| corpus | pauses | clips | one segment each, % | UAR singly | UAR in the timeline |\n" + "| --- " * 6 + "|")
+    for corpus in CORPORA:
+        clips = shuffled(options, corpus, model.classes)
+        for pauses, noise in ("silence", 0), ("noise", NOISE_BED):
+            spans = join_to_wav(path := folder / "joined.wav", clips, noise)
+            singles = model.predict([Clip(str(path), start=start, end=end) for start, end in spans])
+            segments = list(timeline(model, path))
+            starts, ends = np.transpose([(segment.start, segment.end) for segment in segments])
+            overlap = np.minimum(spans[:, 1:], ends) - np.maximum(spans[:, :1], starts)
+            touches = overlap > 0
+            whole = np.mean([row.sum() == 1 and touches[:, row].sum() == 1 for row in touches])
+            labels = [segments[row.argmax()].label if row.max() > 0 else None for row in overlap]
+            scores = (100 * whole, uar(clips, [single.label for single in singles]), uar(clips, labels))
+            print("", corpus, pauses, len(clips), *(f"{score:.1f}" for score in scores), "", sep=" | ", flush=True)
+
+
+def speed(options: argparse.Namespace, folder: Path) -> None:
+    """The same clips as files and joined, in turns. The timeline gets no credit for the pauses that it also reads."""
+    model, clips = emotune.load(options.model), shuffled(options, "emodb")
+    seconds = np.diff(join_to_wav(path := folder / "joined.wav", clips)).sum()
+    model.predict(clips[:4], runtime=UNCACHED)
+    runs = {
+        "corpus": lambda: model.predict(clips, runtime=UNCACHED),
+        "timeline": lambda: list(timeline(model, path, runtime=UNCACHED)),
+    }
+    best = {name: np.full(2, np.inf) for name in runs}
+    for name in [*runs] * 3:
+        before = np.array([time.perf_counter(), time.process_time()])
+        runs[name]()
+        best[name] = np.minimum(best[name], [time.perf_counter(), time.process_time()] - before)
+    for name, (wall, cpu) in best.items():
+        print(f"{name}: {seconds / wall:.0f} s of speech a second, {seconds / cpu:.0f} a CPU second")
+    wall, cpu = best["corpus"] / best["timeline"]
+    print(f"The timeline runs at {wall:.0%} of the corpus speed by the clock, and {cpu:.0%} by CPU time.")
+
+
+def memory(options: argparse.Namespace, folder: Path) -> None:
+    """The whole command on three hours of audio, with an output that needs all segments at once."""
+    import resource
+
+    join_to_wav(path := folder / "long.wav", shuffled(options, "emodb"), seconds=3 * 3600)
+    command = ["timeline", path, "--no-cache", "-o", folder / "long.TextGrid", "--report", folder / "long.html"]
+    subprocess.run(
+        [sys.executable, "-m", "emotune", *command, *(["--model", options.model] if options.model else [])], check=True
+    )
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    print(f"Three hours: {megabytes:.0f} MB at the peak, {usage.ru_utime + usage.ru_stime:.0f} CPU s.")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (refusals, accuracy, speed, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--corpora", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "corpora")
+    parser.add_argument("--clips", type=int, help="a random sample of each corpus, in place of all of it")
+    parser.add_argument("--model", help="a model file, in place of the starter")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        parts[options.part](options, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
