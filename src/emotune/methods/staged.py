@@ -9,7 +9,7 @@ from emotune.methods.base import Method
 from emotune.methods.layers import Chain, Layer, through
 from emotune.methods.scaling import principal_subspace, standardise_corpora
 from emotune.methods.settings import Count, Positive, check_settings
-from emotune.methods.training_set import UNLABELLED, TrainingSet
+from emotune.methods.training_set import TrainingSet
 from emotune.records.errors import CorpusError
 from emotune.records.runtime import Progress, no_progress
 
@@ -61,13 +61,11 @@ class StagedMethod(Method):
 
     def build_on(self, space: Representation, progress: Progress = no_progress) -> Chain:
         """The second stage, which several classifiers can run on one representation."""
-        data = space.data
-        taught = np.bincount(data.labels[data.labelled], minlength=data.n_classes) > 0
-        if taught.sum() < 2:
-            raise CorpusError(f"Found labels of {taught.sum()} class. Label clips of at least two classes.")
-        labels = np.where(data.labelled, np.cumsum(taught)[data.labels] - 1, UNLABELLED)
-        data = replace(data, features=data.features.astype(np.float32), labels=labels, n_classes=int(taught.sum()))
-        return Chain((*space.layers, *self.classifier(data, progress)), taught.astype(np.uint8))
+        data, taught = replace(space.data, features=space.data.features.astype(np.float32)).only_taught()
+        if len(taught) < 2:
+            raise CorpusError(f"Found labels of {len(taught)} class. Label clips of at least two classes.")
+        marks = np.bincount(taught, minlength=space.data.n_classes)
+        return Chain((*space.layers, *self.classifier(data, progress)), marks)
 
     @abstractmethod
     def classifier(self, data: TrainingSet, progress: Progress) -> tuple[Layer, ...]:

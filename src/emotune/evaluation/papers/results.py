@@ -58,7 +58,7 @@ class Reproduction:
     seeds: int
     measurements: Mapping[Cell, Measurement]
 
-    def to_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, Any]:
         """Plain data for JSON."""
         return {
             "paper": self.paper,

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
+from emotune.evaluation.papers.grids import TRAINING_SHARE
 from emotune.evaluation.papers.results import Cell
-from emotune.evaluation.papers.splits import TRAINING_SHARE, Split, shared_speaker_folds, transfer_split
+from emotune.evaluation.papers.splits import Split, shared_speaker_folds, transfer_split
 from emotune.evaluation.papers.trials import Pool, Sample, Trial, default_entry
 from emotune.methods.catalog import make_method
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
+from emotune.evaluation.papers.grids import TRAINING_SHARE
 from emotune.records.errors import OptionError
 
 FOLDS = 5
-TRAINING_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,15 @@ def transfer_split(labels: np.ndarray, target: np.ndarray, alpha: float, eta: fl
     `alpha` of the whole target may be seen, and `eta` of it, from among those clips, has labels. For one seed the test
     set is always the same, and a larger share holds all of a smaller one.
     """
-    check_shares(alpha, eta)
-    rows = np.flatnonzero(target)
-    rows = rows[_evenly_mixed(labels[rows], np.random.default_rng(seed))]
-    labelled, seen, training = (round(share * len(rows)) for share in (eta, alpha, TRAINING_SHARE))
-    return Split(np.r_[np.flatnonzero(~target), rows[:labelled]], rows[labelled:seen], rows[training:])
-
-
-def check_shares(alpha: float, eta: float) -> None:
     if not 0 <= eta <= alpha <= TRAINING_SHARE:
         raise OptionError(
             f"Found alpha {alpha} and eta {eta}. Both are shares of the target corpus, half of which is the test set, "
             f"so keep 0 <= eta <= alpha <= {TRAINING_SHARE}."
         )
+    rows = np.flatnonzero(target)
+    rows = rows[_evenly_mixed(labels[rows], np.random.default_rng(seed))]
+    labelled, seen, training = (round(share * len(rows)) for share in (eta, alpha, TRAINING_SHARE))
+    return Split(np.r_[np.flatnonzero(~target), rows[:labelled]], rows[labelled:seen], rows[training:])
 
 
 def _evenly_mixed(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

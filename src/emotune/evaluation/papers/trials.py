@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
@@ -16,6 +16,7 @@ from emotune.methods.scorer import Scorer
 from emotune.methods.staged import Representation
 from emotune.methods.training_set import UNLABELLED, TrainingSet
 from emotune.records.errors import CorpusError
+from emotune.records.labels import resting_class
 from emotune.records.runtime import Runtime
 
 
@@ -55,6 +56,7 @@ class Pool:
             len(classes),
             np.repeat([0, -1][: len(samples)], [len(sample.labels) for sample in samples])[kept],
             np.concatenate([sample.speakers for sample in samples])[kept],
+            resting=resting_class(classes),
         )
         defaults = [sample.default_features for sample in samples if sample.default_features is not None]
         return cls(classes, data, np.concatenate(defaults)[kept] if defaults else None, samples[0].views)
@@ -79,7 +81,7 @@ class Trial:
         for cell, method in self.methods.items():
             features = self.pool.default_features if cell.method == DEFAULT_METHOD else data.features
             assert features is not None
-            seen = TrainingSet(features[rows], labels, data.n_classes, data.domains[rows], data.speakers[rows])
+            seen = replace(data, features=features).rows(rows).with_labels(labels)
             if isinstance(method, SparseTransfer):
                 code = code or method.represent(seen)  # The SVM and the DNN sit on the same auto-encoder.
                 scorer: Scorer = method.build_on(code)

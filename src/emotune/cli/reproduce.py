@@ -1,0 +1,143 @@
+"""emotune reproduce"""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from typer import Argument, Option, Typer
+
+from emotune.cli import options
+from emotune.cli.console import guard_outputs, read_inputs, result_stream, tell
+from emotune.evaluation.papers import grids
+from emotune.records.clips import Corpus, ReadOptions
+from emotune.records.document import Heatmap, Plot
+from emotune.records.errors import OptionError
+from emotune.records.runtime import Runtime
+
+if TYPE_CHECKING:
+    from emotune.evaluation.papers.results import Reproduction
+
+Number = TypeVar("Number", int, float)
+
+app = Typer(help="Run a paper's experiments, with controls.", no_args_is_help=True, rich_markup_mode=None)
+
+_Features = Annotated[str | None, Option(metavar="NAME", help="Another feature set than the paper's.")]
+_Seeds = Annotated[int, Option(metavar="N", help="How many times to run everything, each with other splits.")]
+_NoDefault = Annotated[bool, Option("--no-default", help="Leave out the default method and its encoder.")]
+_Folder = Annotated[
+    Path | None, Option("--output", "-o", metavar="FOLDER", help="Also write JSON, the tables and SVG figures here.")
+]
+_RESULT_FILES = ("results.json", "tables.txt")
+
+
+def _joined(numbers: Iterable[float]) -> str:
+    return ",".join(f"{number:g}" for number in numbers)
+
+
+@app.command()
+@options.with_shared_options
+def dbn(
+    corpus: Annotated[str, Argument(metavar="CORPUS", help="A folder or manifest with labels. The paper's is EmoDB.")],
+    widths: Annotated[str, Option(metavar="N,N", help="The units of a hidden layer.")] = _joined(grids.WIDTHS),
+    features: _Features = None,
+    classes: options.Classes = None,
+    seeds: _Seeds = grids.SEEDS,
+    no_default: _NoDefault = False,
+    output: _Folder = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+    *,
+    reading: ReadOptions,
+    runtime: Runtime,
+) -> None:
+    """Zhang et al.: a deep belief network with an MLP. Tables 2, 3 and 4."""
+    from emotune.api.reproduce import reproduce_dbn
+
+    result = reproduce_dbn(
+        *_read([corpus], reading, output, report),
+        widths=_numbers("--widths", widths, int),
+        features=features,
+        classes=classes,
+        seeds=seeds,
+        default=not no_default,
+        runtime=runtime,
+    )
+    _show(result, as_json, output, report)
+
+
+@app.command()
+@options.with_shared_options
+def sae(
+    source: Annotated[str, Option(metavar="CORPUS", help="The labelled corpus to transfer from.")],
+    target: Annotated[str, Option(metavar="CORPUS", help="The labelled corpus to transfer to and test on.")],
+    figures: Annotated[str, Option(metavar="N,N", help="The figures to run.")] = _joined(grids.FIGURES),
+    alphas: Annotated[str, Option(metavar="X,Y", help="Figure 3: shares of the target seen.")] = _joined(grids.ALPHAS),
+    etas: Annotated[str, Option(metavar="X,Y", help="Figure 4: shares of the target labelled.")] = _joined(grids.ETAS),
+    features: _Features = None,
+    classes: options.Classes = None,
+    seeds: _Seeds = grids.SEEDS,
+    no_default: _NoDefault = False,
+    output: _Folder = None,
+    as_json: options.Json = False,
+    report: options.Report = None,
+    *,
+    reading: ReadOptions,
+    runtime: Runtime,
+) -> None:
+    """Liang et al.: transfer with a deep sparse auto-encoder. Figures 2 to 5."""
+    from emotune.api.reproduce import reproduce_sae
+
+    result = reproduce_sae(
+        *_read([source, target], reading, output, report),
+        figures=_numbers("--figures", figures, int),
+        alphas=_numbers("--alphas", alphas, float),
+        etas=_numbers("--etas", etas, float),
+        features=features,
+        classes=classes,
+        seeds=seeds,
+        default=not no_default,
+        runtime=runtime,
+    )
+    _show(result, as_json, output, report)
+
+
+def _numbers(option: str, text: str, kind: Callable[[str], Number]) -> list[Number]:
+    try:
+        return [kind(word) for word in text.replace(",", " ").split()]
+    except ValueError as error:
+        numbers = "whole numbers" if kind is int else "numbers"
+        raise OptionError(f"{option} has {text!r}. Give {numbers} with commas between them.") from error
+
+
+def _read(sources: list[str], reading: ReadOptions, folder: Path | None, report: Path | None) -> list[Corpus]:
+    """Read the corpora, and refuse now what could not be written after the long run."""
+    corpora = read_inputs(sources, reading)
+    guard_outputs([report, *(folder / name for name in _RESULT_FILES if folder)], corpora)
+    if folder:
+        if folder.is_file():
+            raise OptionError(f"The output {folder} is a file. Give a folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+    return [corpus for _, corpus in corpora]
+
+
+def _show(result: "Reproduction", as_json: bool, folder: Path | None, report: Path | None) -> None:
+    from emotune.report.charts import write_chart
+    from emotune.report.html import write_report
+    from emotune.report.reproduction import reproduction_document
+    from emotune.report.text import as_text
+
+    document = reproduction_document(result)
+    data, tables = json.dumps(result.as_dict(), indent=2) + "\n", as_text(document)
+    print(data if as_json else tables, end="")
+    if report:
+        write_report(document, report)
+    if folder:
+        for name, text in zip(_RESULT_FILES, (data, tables), strict=True):
+            with result_stream(folder / name) as file:
+                file.write(text)
+        for chart in document.blocks:
+            if isinstance(chart, Plot | Heatmap):
+                write_chart(chart, folder / f"{'-'.join(re.findall('[a-z0-9]+', chart.title.lower()))}.svg")
+        tell(f"Wrote the results and figures to {folder}.")
