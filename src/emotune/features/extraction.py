@@ -71,7 +71,8 @@ def extract_chunks(clips: Sequence[Clip], extractor: Extractor | None, runtime: 
 class _Run:
     def __init__(self, extractor: Extractor | None, runtime: Runtime, screen: bool, distort: bool) -> None:
         self.extractor, self.runtime, self.screen, self.distort = extractor, runtime, screen, distort
-        self.width, self.dtype = (extractor.width, extractor.dtype) if extractor else (0, np.float32)
+        self.width = extractor.width if extractor else 0
+        self.dtype = extractor.dtype if extractor else Extractor.dtype
         self.subject = f"{extractor.name} {extractor.version} {distort}" if extractor else ""
         self.cache, self.keys = FeatureCache(), CacheKeys()
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from emotune.features.conditioning import condition
 from emotune.features.extractor import Extractor
-from emotune.features.whisper.mel import log_mel
 from emotune.features.whisper.variants import LOCAL_PREFIX, VARIANTS, Variant, local_variant
+from emotune.features.whisper.window import window
 from emotune.records.errors import ModelError
 from emotune.records.files import atomic_path
 from emotune.records.runtime import Progress, cache_folder, no_progress
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 # Changes with the conditioning, the graph or the pooling.
-_RECIPE = 1
+_RECIPE = 2
 
 
 def whisper_encoder(name: str, device: str) -> Extractor:
@@ -26,7 +26,7 @@ def whisper_encoder(name: str, device: str) -> Extractor:
 
 
 class WhisperEncoder(Extractor):
-    """The mean and standard deviation over time of the middle layers."""
+    """The mean over time of each of the middle layers."""
 
     dtype = np.float16
 
@@ -40,12 +40,8 @@ class WhisperEncoder(Extractor):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(
-            f"layer{layer}_{statistic}{unit}"
-            for layer in self.variant.pooled_layers
-            for statistic in ("mean", "std")
-            for unit in range(self.variant.width)
-        )
+        units = range(self.variant.width)
+        return tuple(f"layer{layer}_{unit}" for layer in self.variant.pooled_layers for unit in units)
 
     @property
     def graph_path(self) -> Path:
@@ -57,10 +53,8 @@ class WhisperEncoder(Extractor):
     def on_cores(self, samples: np.ndarray, cores: int) -> np.ndarray:
         # One window a call: int8 activation scales are per tensor, so clips in a batch would change each other.
         session = self._session(cores)
-        mels = (log_mel(window, self.variant.mels)[None] for window in condition(samples))
-        moments = np.mean([session.run(None, {"mel": mel})[0] for mel in mels], axis=0)
-        moments[:, 1] = np.sqrt(np.maximum(moments[:, 1] - moments[:, 0] ** 2, 0))
-        return moments.ravel()
+        windows = (window(sound, self.variant.mels) for sound in condition(samples))
+        return np.mean([session.run(None, part._asdict())[0] for part in windows], axis=0).ravel()
 
     def prepare(self, progress: Progress) -> None:
         with self._lock:

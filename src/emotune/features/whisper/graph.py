@@ -16,24 +16,29 @@ _RUNTIME_DOMAIN = "com.microsoft"
 
 
 def build_graph(variant: Variant, checkpoint: Checkpoint, progress: Progress) -> ModelProto:
-    """From "mel", (1, frames, mels), to "moments", (pooled layers, 2, width).
+    """From the fields of a Window to "means", (pooled layers, width).
 
-    The moments are the mean and the mean square over time of a layer's frames, each standardised across its width.
+    These are the means over time of a layer's frames, each standardised across its width.
     """
     graph = _Encoder(variant, checkpoint)
-    frames = graph.embed("mel")
-    average = graph.time_average(frames)
-    moments = []
+    frames = graph.embed()
+    means = []
     for layer in range(1, variant.depth + 1):
         frames = graph.feed_forward(graph.attend(frames, f"layers.{layer - 1}."), f"layers.{layer - 1}.")
         if layer in variant.pooled_layers:
+            # A product with a row of weights is several times faster than ReduceMean along time.
             standard = graph.op("LayerNormalization", frames, np.ones(variant.width, np.float32))
-            square = graph.op("Mul", standard, standard)
-            moments.append(graph.op("Concat", *(graph.op("MatMul", average, x) for x in (standard, square)), axis=1))
+            means.append(graph.op("MatMul", "pooling", standard))
         progress(f"Building {variant.name}", layer, variant.depth)
-    graph.nodes.append(helper.make_node("Concat", moments, ["moments"], axis=0))
-    inputs = [helper.make_tensor_value_info("mel", TensorProto.FLOAT, [1, "frames", variant.mels])]
-    outputs = [helper.make_tensor_value_info("moments", TensorProto.FLOAT, [len(moments), 2, variant.width])]
+    graph.nodes.append(helper.make_node("Concat", means, ["means"], axis=0))
+    inputs = [
+        helper.make_tensor_value_info("mel", TensorProto.FLOAT, ["mel_frames", variant.mels]),
+        helper.make_tensor_value_info("sources", TensorProto.INT64, ["frames"]),
+        helper.make_tensor_value_info("positions", TensorProto.INT64, ["frames"]),
+        helper.make_tensor_value_info("key_bias", TensorProto.FLOAT, ["frames"]),
+        helper.make_tensor_value_info("pooling", TensorProto.FLOAT, ["frames"]),
+    ]
+    outputs = [helper.make_tensor_value_info("means", TensorProto.FLOAT, [len(means), variant.width])]
     return helper.make_model(
         helper.make_graph(graph.nodes, "whisper", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", 18), helper.make_opsetid(_RUNTIME_DOMAIN, 1)],
@@ -52,6 +57,8 @@ class _Encoder:
         self.variant, self.tensors = variant, tensors
         self.nodes: list[Any] = []
         self.constants: list[TensorProto] = []
+        length = self.op("Shape", "key_bias")
+        self.attention_bias = self.op("Expand", "key_bias", self.op("Concat", _ints(1, 1), length, length, axis=0))
 
     def op(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
         return self._node(kind, inputs, 1, attributes)[0]
@@ -93,18 +100,19 @@ class _Encoder:
         weight, bias = self._weights(name)
         return weight.transpose(0, 2, 1).reshape(len(weight), -1), bias
 
-    def embed(self, mel: str) -> str:
+    def embed(self) -> str:
+        mel = self.op("Unsqueeze", "mel", _ints(0))
         weight, bias = self._kernel("conv1")
         x = self.op("Gelu", self.op("Add", self.op("MatMul", self._neighbours(mel, 1), weight.T), bias))
         x = self.op("Gelu", self._linear(self._neighbours(x, 2), *self._kernel("conv2")))
-        length = self.op("Shape", x, start=1, end=2)
-        return self.op("Add", x, self.op("Slice", self.tensors["embed_positions.weight"], _ints(0), length))
+        places = self.op("Gather", self.tensors["embed_positions.weight"], "positions")
+        return self.op("Add", self.op("Gather", x, "sources", axis=1), places)
 
     def attend(self, x: str, layer: str) -> str:
         weights, biases = zip(*(self._weights(f"{layer}self_attn.{part}_proj") for part in "qkv"), strict=True)
         fused = self._normalised_linear(x, f"{layer}self_attn_layer_norm", np.vstack(weights), np.hstack(biases))
         parts = self._node("Split", (fused,), 3, {"axis": 2, "num_outputs": 3})
-        attended = self.op("MultiHeadAttention", *parts, num_heads=self.variant.heads)
+        attended = self.op("MultiHeadAttention", *parts, "", "", self.attention_bias, num_heads=self.variant.heads)
         return self.op("Add", x, self._linear(attended, *self._weights(f"{layer}self_attn.out_proj")))
 
     def feed_forward(self, x: str, layer: str) -> str:
@@ -114,9 +122,3 @@ class _Encoder:
         weight, bias = self._weights(f"{layer}fc2")
         scaled = self._linear(self.op("Mul", hidden, self.op("Reciprocal", peak)), weight)
         return self.op("Add", x, self.op("Add", self.op("Mul", scaled, peak), bias))
-
-    def time_average(self, x: str) -> str:
-        """A row of 1 / frames. A product with it is several times faster than ReduceMean along time."""
-        length = self.op("Shape", x, start=1, end=2)
-        share = self.op("Reciprocal", self.op("Cast", length, to=TensorProto.FLOAT))
-        return self.op("Expand", share, self.op("Concat", _ints(1, 1), length, axis=0))

@@ -11,8 +11,8 @@ HOP = 160
 _WINDOW = np.hanning(FRAME + 1)[:-1].astype(np.float32)
 
 
-def log_mel(samples: np.ndarray, mels: int, decades: float = 8.0) -> np.ndarray:
-    """Shaped (len(samples) // HOP, mels), with a floor `decades` powers of ten under the peak. Whisper's own is 8."""
+def log_mel(samples: np.ndarray, mels: int) -> np.ndarray:
+    """Shaped (len(samples) // HOP, mels), with a floor 80 dB under the peak."""
     padded = np.pad(samples, FRAME // 2, mode="reflect")
     frames = np.lib.stride_tricks.sliding_window_view(padded, FRAME)[::HOP][:-1]
     spectrum = np.fft.rfft(frames * _WINDOW)
@@ -20,7 +20,7 @@ def log_mel(samples: np.ndarray, mels: int, decades: float = 8.0) -> np.ndarray:
     bins, weights, firsts = _filters(mels)
     # Summed without BLAS, whose own threads would compete with the other clips' workers.
     logs = np.log10(np.maximum(np.add.reduceat(power[:, bins] * weights, firsts, axis=1), 1e-10))
-    return (np.maximum(logs, logs.max() - decades) + 4) / 4
+    return (np.maximum(logs, logs.max() - 8) + 4) / 4
 
 
 @cache

@@ -29,8 +29,8 @@ class Variant:
 
     @property
     def pooled_layers(self) -> tuple[int, ...]:
-        """Up to seven layers, counted from 1, in the middle half: the top ones hold words more than emotion."""
-        first, last = max(1, self.layers // 4), max(1, round(self.layers * 3 / 4), min(self.layers, 5))
+        """Up to seven layers, counted from 1. The top ones hold words more than emotion, and are not computed."""
+        first, last = max(1, self.layers // 3), max(round(self.layers * 5 / 6), min(self.layers, 6))
         return tuple(sorted({round(first + (last - first) * step / 6) for step in range(7)}))
 
     @property
