@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from emotune.methods.scorer import Scorer
 from emotune.methods.training_set import UNLABELLED, TrainingSet
 from emotune.records.errors import CorpusError
+from emotune.records.labels import resting_class
 from emotune.records.runtime import Progress, no_progress
 
 _FLOATS = (np.float64, np.float32)
@@ -46,7 +47,8 @@ class Method(ClassifierMixin, BaseEstimator, ABC):
         if len(self.classes_) < 2:
             raise CorpusError(f"Found labels of {len(self.classes_)} class. Label clips of at least two classes.")
         domains = np.zeros(len(labels), int) if sample_domain is None else np.asarray(sample_domain, int)
-        data = TrainingSet(features, labels, len(self.classes_), domains, _speaker_ids(speakers, len(labels)))
+        ids, resting = _speaker_ids(speakers, len(labels)), resting_class(self.classes_.tolist())
+        data = TrainingSet(features, labels, len(self.classes_), domains, ids, resting=resting)
         self.scorer_ = self.build(data)
         return self
 

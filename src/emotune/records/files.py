@@ -35,5 +35,5 @@ def atomic_path(destination: PathLike) -> Iterator[Path]:
         raise
     except OSError as error:
         raise EmotuneError(
-            f"Cannot write {destination}: {error.strerror or error}. Check the path, its permissions and the free space."
+            f"Cannot write {destination}: {error.strerror or error}. Check the path, permissions and free space."
         ) from error

@@ -1,7 +1,7 @@
 """Class names and their usual spellings."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from emotune.records.errors import OptionError
@@ -37,3 +37,8 @@ def parse_classes(classes: str | Iterable[str] | None) -> tuple[str, ...] | None
     if len(names) < 2:
         raise OptionError(f"At least two classes are needed, but found {names}. Give them like this: anger,neutral.")
     return tuple(names)
+
+
+def resting_class(classes: Sequence[object]) -> int | None:
+    """The number of the class that most real speech is in, if it is there."""
+    return next((number for number, name in enumerate(classes) if name == "neutral"), None)

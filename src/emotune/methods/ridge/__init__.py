@@ -1,0 +1,1 @@
+"""The default method: a ridge-penalised discriminant, and its adaptation with or without labels."""
