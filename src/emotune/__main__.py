@@ -1,0 +1,3 @@
+from emotune.cli.main import main
+
+main()

@@ -1,0 +1,60 @@
+"""The `emotune` command."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from emotune.cli.adapt import adapt
+from emotune.cli.cache import cache
+from emotune.cli.console import tell
+from emotune.cli.evaluate import evaluate
+from emotune.cli.features import features
+from emotune.cli.info import info
+from emotune.cli.predict import predict
+from emotune.cli.suggest import suggest
+from emotune.cli.timeline import timeline
+from emotune.cli.train import train
+from emotune.records.errors import EmotuneError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(predict)
+app.command()(adapt)
+app.command()(train)
+app.command()(evaluate)
+app.command()(suggest)
+app.command()(timeline)
+app.command()(features)
+app.command()(info)
+app.command()(cache)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"emotune {version('emotune')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _emotune(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Recognise emotion in speech, and adapt to your own recordings with few labels or none."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    logging.basicConfig(format="Warning: %(message)s")
+    try:
+        app(prog_name="emotune")
+    except (EmotuneError, OSError) as error:
+        tell(f"Error: {error}")
+        sys.exit(1)
+    except MemoryError:
+        tell("Error: out of memory. Give fewer clips at a time, or close other programs. The cache keeps what is done.")
+        sys.exit(1)

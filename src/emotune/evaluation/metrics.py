@@ -1,0 +1,115 @@
+"""Scores, in per cent, with intervals from resampling speakers."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+_RESAMPLES = 1000
+_MOST_UNITS = 2000
+_BINS = 10
+
+
+@dataclass(frozen=True)
+class Score:
+    """How one `system` did in one `setting`.
+
+    `truth` holds class numbers, and `units` the speaker, or else the recording, of each clip. `probabilities` are
+    shaped (repeats, clips, classes), and every figure is the mean over the repeats.
+    """
+
+    system: str
+    setting: str
+    classes: tuple[str, ...]
+    truth: np.ndarray = field(repr=False)
+    probabilities: np.ndarray = field(repr=False)
+    units: np.ndarray = field(repr=False)
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        return self.probabilities.argmax(axis=2)
+
+    @cached_property
+    def hits(self) -> np.ndarray:
+        """For each clip, the share of the repeats that got it right."""
+        return (self.predicted == self.truth).mean(axis=0)
+
+    @cached_property
+    def confusion(self) -> np.ndarray:
+        """Clips by true class (rows) and predicted class (columns)."""
+        size = len(self.classes)
+        counts = np.bincount((self.truth * size + self.predicted).ravel(), minlength=size * size).reshape(size, size)
+        return counts if len(self.predicted) == 1 else counts / len(self.predicted)
+
+    @property
+    def recall(self) -> dict[str, float]:
+        """For the classes that have clips."""
+        rows = zip(self.classes, np.diag(self.confusion), self.confusion.sum(axis=1), strict=True)
+        return {name: float(100 * right / total) for name, right, total in rows if total}
+
+    @property
+    def uar(self) -> float:
+        return float(np.mean(list(self.recall.values())))
+
+    @property
+    def accuracy(self) -> float:
+        return float(100 * self.hits.mean())
+
+    @property
+    def macro_f1(self) -> float:
+        actual, claimed = self.confusion.sum(axis=1), self.confusion.sum(axis=0)
+        return float(np.mean(200 * np.diag(self.confusion)[actual > 0] / (actual + claimed)[actual > 0]))
+
+    @cached_property
+    def reliability(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Mean confidence, accuracy and share of clips, from 0 to 1, in each tenth of confidence that has any."""
+        confidence, right = self.probabilities.max(axis=2).ravel(), (self.predicted == self.truth).ravel()
+        bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+        sizes = np.bincount(bins)
+        claimed, reached = (np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (confidence, right))
+        return claimed, reached, sizes[sizes > 0] / len(bins)
+
+    @property
+    def calibration_error(self) -> float:
+        """The expected calibration error, from 0 to 1."""
+        claimed, reached, share = self.reliability
+        return float(np.abs(claimed - reached) @ share)
+
+    @cached_property
+    def interval(self) -> tuple[float, float]:
+        """95 % for the UAR."""
+        return _central(self._resampled)
+
+    def paired_interval(self, other: "Score") -> tuple[float, float]:
+        """95 % for this UAR less the other's, on the same clips and the same resamples."""
+        return _central(self._resampled - other._resampled)
+
+    @cached_property
+    def _resampled(self) -> np.ndarray:
+        units = np.unique(self.units, return_inverse=True)[1] % _MOST_UNITS
+        count, size = units.max() + 1, len(self.classes)
+        cells = units * size + self.truth
+        right, total = (np.bincount(cells, w, count * size).reshape(count, size) for w in (self.hits, None))
+        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)
+        right, total = draws @ right, draws @ total
+        return 100 * (right / np.maximum(total, 1)).sum(axis=1) / (total > 0).sum(axis=1)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "system": self.system,
+            "setting": self.setting,
+            "uar": self.uar,
+            "uar_interval": list(self.interval),
+            "accuracy": self.accuracy,
+            "macro_f1": self.macro_f1,
+            "calibration_error": self.calibration_error,
+            "recall": self.recall,
+            "classes": list(self.classes),
+            "confusion": self.confusion.tolist(),
+        }
+
+
+def _central(values: np.ndarray) -> tuple[float, float]:
+    low, high = np.percentile(values, [2.5, 97.5])
+    return float(low), float(high)
