@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from emotune.api.training_data import DEFAULT_METHOD, labelled_vectors
-from emotune.api.vectors import Vectors, feature_set
-from emotune.evaluation.duplicates import are_among, duplicate_groups
+from emotune.api.vectors import feature_set
+from emotune.evaluation.duplicates import duplicate_groups
 from emotune.evaluation.papers.trials import Sample
 from emotune.features.catalog import DEFAULT_FEATURES, get_extractor
 from emotune.features.extraction import extract
@@ -31,20 +31,24 @@ class Samples(NamedTuple):
 def paper_samples(
     corpora: Sequence[Corpus], features: str | None, classes: Sequence[str] | None, default: bool, runtime: Runtime
 ) -> Samples:
-    """The labelled, usable clips of one corpus, or of a source and a target. No recording is kept twice."""
+    """The labelled, usable clips of one corpus, or of a source and a target."""
     kept = classes or sorted(set.intersection(*(set(corpus.classes) for corpus in corpora)))
     if len(kept) < 2 or not all(set(kept) <= set(corpus.classes) for corpus in corpora):
         found = "; ".join(f"{corpus.name} has {', '.join(corpus.classes) or 'no labels'}" for corpus in corpora)
         needed = ", ".join(classes) if classes else "the same two classes or more"
         raise CorpusError(f"Every corpus needs labelled clips of {needed}, but {found}.")
     chosen = feature_set(features, corpora[0], runtime)
-    parts = _without_copies(labelled_vectors(corpora, kept, chosen, runtime))
+    parts = labelled_vectors(corpora, kept, chosen, runtime)
+    groups = duplicate_groups(np.vstack([part.fingerprints for part in parts]))
+    recordings = np.split(groups, [len(part.clips) for part in parts[:-1]])
+    if len(parts) == 2 and np.isin(*recordings).all():
+        raise CorpusError(f"Every clip of {corpora[0].name} is also in the target. Give two different corpora.")
     names = [corpus.name for corpus in corpora]
     if len(set(names)) < len(names):
         names = [f"{names[0]} (source)", f"{names[1]} (target)"]
     samples = [
-        Sample(name, part.values.astype(np.float32), np.array([clip.label for clip in part.clips]), part.speakers)
-        for name, part in zip(names, parts, strict=True)
+        Sample(name, part.values.astype(np.float32), np.array([c.label for c in part.clips]), part.speakers, ids)
+        for name, part, ids in zip(names, parts, recordings, strict=True)
     ]
     if not default or chosen.columns is not None:
         return Samples(samples, chosen.name, None)
@@ -59,19 +63,3 @@ def paper_samples(
         for sample, values in zip(samples, vectors, strict=True)
     ]
     return Samples(samples, chosen.name, f"{DEFAULT_METHOD} on {extractor.name}")
-
-
-def _without_copies(parts: Sequence[Vectors]) -> list[Vectors]:
-    """A copy of a test clip among the training clips would flatter every method. The last corpus is the target."""
-    unique = []
-    for part in parts:
-        first = np.zeros(len(part.clips), bool)
-        first[np.unique(duplicate_groups(part.fingerprints), return_index=True)[1]] = True
-        if part is not parts[-1]:
-            first &= ~are_among(part.fingerprints, parts[-1].fingerprints)
-        if not first.any():
-            raise CorpusError(f"Every clip of {part.corpus.name} is also in the target. Give two different corpora.")
-        if not first.all():
-            logger.warning("%s: %d clips repeat another recording, and are left out.", part.corpus.name, sum(~first))
-        unique.append(part.rows(first))
-    return unique

@@ -20,7 +20,8 @@ CLASSES = ("anger", "fear", "happiness", "neutral", "sadness")
 
 def sample(name, seed=0, count=100):
     features, labels = clips(count, classes=5, seed=seed, apart=0.6)
-    return Sample(name, features, np.array(CLASSES)[labels], (np.arange(count) // 25).astype(str))
+    rows = np.arange(count)
+    return Sample(name, features, np.array(CLASSES)[labels], (rows // 25).astype(str), 1000 * seed + rows)
 
 
 def transfer(pool, *names, seed=0):
@@ -87,3 +88,17 @@ def test_each_figure_has_the_papers_classes_and_shares():
 def test_a_class_too_small_for_five_folds_is_named():
     with pytest.raises(CorpusError, match="a has 4 usable clips of 'sadness'"):
         Pool.of([sample("a", count=24)], CLASSES)
+
+
+def test_each_recording_is_kept_once_and_only_if_its_label_is_clear():
+    source, target = sample("a"), sample("b", 1)
+    target.recordings[5] = target.recordings[0]  # Both are anger.
+    target.recordings[2] = target.recordings[1]  # Happiness and fear.
+    source.recordings[3] = target.recordings[3]
+
+    def counts(classes):
+        data = Pool.of([source, target], classes).data
+        return [np.bincount(data.labels[rows]).tolist() for rows in (~data.target, data.target)]
+
+    assert counts(CLASSES) == [[20, 20, 20, 19, 20], [19, 19, 19, 20, 20]]
+    assert counts(["happiness", "sadness"]) == [[20, 20], [20, 20]]

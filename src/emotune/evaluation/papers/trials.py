@@ -1,5 +1,6 @@
 """Fitting and scoring methods on splits, on all cores."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,11 +20,14 @@ from emotune.records.errors import CorpusError
 from emotune.records.labels import resting_class
 from emotune.records.runtime import Runtime
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Sample:
     """A labelled corpus as arrays. `labels` and `speakers` are text, and a speaker is "" if unknown.
 
+    `recordings` holds a number for each clip, which copies of one recording share, in any corpus.
     `default_features`, with their number of `views`, are what the default method is given. None leaves it out.
     """
 
@@ -31,6 +35,7 @@ class Sample:
     features: np.ndarray
     labels: np.ndarray
     speakers: np.ndarray
+    recordings: np.ndarray
     default_features: np.ndarray | None = None
     views: int = 1
 
@@ -47,9 +52,8 @@ class Pool:
     @classmethod
     def of(cls, samples: Sequence[Sample], classes: Collection[str]) -> "Pool":
         classes = tuple(sorted(classes))
-        _check_classes(samples, classes)
         labels = np.concatenate([sample.labels for sample in samples])
-        kept = np.isin(labels, classes)
+        kept = _usable_rows(samples, classes)
         data = TrainingSet(
             np.concatenate([sample.features for sample in samples])[kept],
             np.searchsorted(classes, labels[kept]),
@@ -114,13 +118,35 @@ def run_trials(trials: Sequence[Trial], runtime: Runtime) -> dict[Cell, Measurem
     return {cell: Measurement.from_counts(np.stack([*seeds.values()]), classes[cell]) for cell, seeds in counts.items()}
 
 
-def _check_classes(samples: Sequence[Sample], classes: Sequence[str]) -> None:
+def _usable_rows(samples: Sequence[Sample], classes: Sequence[str]) -> np.ndarray:
+    """The clips of these classes, each recording once: a copy of a test clip in training would flatter every method.
+
+    A recording that a corpus labels in two ways is left out, and one that both corpora have stays in the target.
+    """
     if len(classes) < 2:
-        raise CorpusError("Fewer than two classes have usable clips in every corpus. Run `emotune check` on each.")
-    for sample in samples:
-        for name in classes:
-            if (count := int((sample.labels == name).sum())) < FOLDS:
-                raise CorpusError(
-                    f"{sample.name} has {count} usable clips of {name!r}, and the experiments need {FOLDS} of each "
-                    "class. Label more, or name the classes to keep with --classes."
-                )
+        raise CorpusError("Fewer than two classes have usable clips in every corpus. Run 'emotune check' on each.")
+    masks: list[np.ndarray] = []
+    taken: set[int] = set()
+    for sample in reversed(samples):
+        wanted = np.flatnonzero(np.isin(sample.labels, classes))
+        copies = defaultdict(list)
+        for row in wanted:
+            copies[sample.recordings[row]].append(row)
+        kept = np.zeros(len(sample.labels), bool)
+        for recording, rows in copies.items():
+            kept[rows[0]] = recording not in taken and len(set(sample.labels[rows])) == 1
+        taken.update(copies)
+        if lost := len(wanted) - kept.sum():
+            logger.warning("%s: %d clips repeat another recording, and are left out.", sample.name, lost)
+        _check_counts(sample.name, sample.labels[kept], classes)
+        masks.insert(0, kept)
+    return np.concatenate(masks)
+
+
+def _check_counts(corpus: str, labels: np.ndarray, classes: Sequence[str]) -> None:
+    for name in classes:
+        if (count := int((labels == name).sum())) < FOLDS:
+            raise CorpusError(
+                f"{corpus} has {count} usable clips of {name!r}, and the experiments need {FOLDS} of each class. "
+                "Label more, or name the classes to keep with --classes."
+            )
