@@ -1,14 +1,59 @@
 """What an adaptation did, for people."""
 
+from collections.abc import Iterator
+
 from emotune.evaluation.results import AdaptationSummary
-from emotune.records.document import Block, Document, Paragraph
-from emotune.report.evaluation import score_table
+from emotune.records.document import Block, Document, Heading, Paragraph, Plot, Series, Table
+from emotune.report.picture import picture_blocks
+from emotune.report.scores import details, difference, score_table
+from emotune.report.wording import counted
 
 
 def adaptation_document(summary: AdaptationSummary, *, full: bool = False, audio: bool = False) -> Document:
-    """The short form is for a terminal, and the `full` one for a report."""
-    blocks: list[Block] = [Paragraph(step) for step in summary.steps]
-    if summary.estimates:
-        # Suggested clips are harder than average, so on those the estimate errs low.
-        blocks.append(score_table("Held-out estimate on the labelled clips, in %", summary.estimates))
+    """The short form is for a terminal, and the `full` one for a report, which holds `audio` of the errors if asked."""
+    blocks: list[Block] = [Paragraph(" ".join(summary.steps))]
+    if full and summary.after:
+        blocks += [Heading("Estimate"), *_estimate(summary), Heading("Predictions"), _shares(summary), _counts(summary)]
+        blocks += picture_blocks(summary.picture, summary.classes)
+        blocks += details(summary.estimates, summary.clips, audio) if summary.estimates else ()
+    elif summary.after:
+        blocks += [_counts(summary), *_estimate(summary)]
     return Document(f"Adapted to {summary.corpus}", blocks)
+
+
+def _estimate(summary: AdaptationSummary) -> Iterator[Block]:
+    if not summary.estimates:
+        yield Paragraph(
+            "There are too few labels to say how good the model is. 'emotune suggest' picks the clips to label."
+        )
+        return
+    yield score_table(f"Held-out estimate in %, on {counted(len(summary.clips), 'labelled clip')}", summary.estimates)
+    text = (
+        "Each clip was scored by a model that had not been given its label. Suggested clips are not a random sample, "
+        "so an estimate from those can be off."
+    )
+    if len(summary.estimates) > 1:
+        change, interval, verdict = difference(summary.estimates[-1], summary.estimates[0])
+        text = f"UAR changed by {change} points, with a paired 95 % interval of {interval}: {verdict}. {text}"
+    yield Paragraph(text)
+
+
+def _stages(summary: AdaptationSummary) -> dict[str, list[int]]:
+    stages = {"before": summary.before, "after": summary.after}
+    return {stage: [counts[name] for name in summary.classes] for stage, counts in stages.items() if counts}
+
+
+def _counts(summary: AdaptationSummary) -> Table:
+    stages = _stages(summary)
+    rows = [
+        [name, *(f"{n:,}" for n in counts)] for name, *counts in zip(summary.classes, *stages.values(), strict=True)
+    ]
+    return Table("Clips by predicted class", ["class", *stages], rows)
+
+
+def _shares(summary: AdaptationSummary) -> Plot:
+    series = [
+        Series(stage, range(len(counts)), [100 * count / sum(counts) for count in counts])
+        for stage, counts in _stages(summary).items()
+    ]
+    return Plot("Share of each predicted class", "bars", "", "clips (%)", series, summary.classes)

@@ -1,34 +1,125 @@
 """An evaluation, for people."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from emotune.evaluation.metrics import Score
-from emotune.evaluation.results import Evaluation
-from emotune.records.document import Block, Document, Heatmap, Paragraph, Table
+import numpy as np
+
+from emotune.evaluation.results import CrossCorpus, CurvePoint, Evaluation
+from emotune.records.document import Block, Document, Heading, Heatmap, Paragraph, Plot, Series, Table
+from emotune.report.cells import percentage
+from emotune.report.picture import picture_blocks
+from emotune.report.scores import confusion, details, difference, interval, score_table
+from emotune.report.wording import counted, system_name
+
+_FEWEST_UNITS = 5
+_UAR = "UAR (%)"
 
 
 def evaluation_document(result: Evaluation, *, full: bool = False, audio: bool = False) -> Document:
-    """The short form is for a terminal, and the `full` one for a report."""
+    """The short form is for a terminal, and the `full` one for a report, which holds `audio` of the errors if asked."""
+    blocks = _full(result, audio) if full else _short(result)
+    return Document(f"Evaluation on {result.corpus}", [*_summary(result), *blocks])
+
+
+def _summary(result: Evaluation) -> Iterator[Block]:
     first = result.scores[0]
-    blocks: list[Block] = [Paragraph(text) for text in (result.protocol, *result.notes)]
-    blocks.append(score_table(f"Scores in %, with 95 % intervals from resampling {result.resampled}", result.scores))
-    shares = 100 * first.confusion / first.confusion.sum(axis=1, keepdims=True).clip(1)
-    blocks.append(Heatmap("Confusion", "true", "predicted", first.classes, first.classes, shares.tolist()))
+    speakers, classes = len({clip.speaker for clip in result.clips} - {None}), len(first.recall)
+    clips = counted(len(result.clips), "clip") + (f" of {counted(speakers, 'speaker')}" if speakers else "")
+    yield Paragraph(
+        f'UAR is {first.uar:.1f} % ({interval(first)}) for {system_name(first.system)}, "{first.setting}", on {clips} '
+        f"in {counted(classes, 'class')}. Guessing gives {100 / len(first.classes):.1f} %."
+    )
+    yield from map(Paragraph, result.notes)
+    if (units := len(np.unique(first.units))) < _FEWEST_UNITS:
+        yield Paragraph(f"With as few {result.resampled} as {units}, the intervals are likely to be too narrow.")
+
+
+def _short(result: Evaluation) -> Iterator[Block]:
+    yield Paragraph(result.protocol)
+    yield score_table(f"Scores in %, with intervals from resampling {result.resampled}", result.scores)
+    yield from _comparisons(result)
+    yield confusion(result.scores[0])
     if result.curve:
-        blocks.append(score_table("Label curve", [point.score for point in result.curve]))
-    return Document(f"Evaluation on {result.corpus}", blocks)
+        yield _curve_table(result.curve)
 
 
-def score_table(title: str, scores: Sequence[Score]) -> Table:
-    rows = [
-        [
-            s.system,
-            s.setting,
-            f"{s.uar:.1f}",
-            "{:.1f} to {:.1f}".format(*s.interval),
-            f"{s.accuracy:.1f}",
-            f"{s.macro_f1:.1f}",
-        ]
-        for s in scores
+def _full(result: Evaluation, audio: bool) -> Iterator[Block]:
+    first = result.scores[0]
+    own = [score for score in result.scores if score.system == first.system]
+    yield Heading("Scores")
+    yield score_table("Scores in %", result.scores)
+    if len(result.scores) > 1:
+        yield _score_bars(result)
+    yield from _comparisons(result)
+    if gains := [[score.setting, *difference(score, first)] for score in own[1:]]:
+        header = ["setting", "UAR difference", "paired 95 % interval", "verdict"]
+        yield Table(f'What adapting adds to {system_name(first.system)}, against "{first.setting}"', header, gains)
+    yield Heading("Protocol")
+    yield Paragraph(result.protocol)
+    yield Paragraph(
+        "UAR, the unweighted average recall, is the share of each class's clips that the model gets right, averaged "
+        f"over the classes, so a rare class counts as much as a common one. Intervals come from resampling "
+        f"{result.resampled}. A paired interval compares two scores on the same clips and the same resamples, and a "
+        "difference is clear only if its interval leaves out zero."
+    )
+    if len(own) < len(result.scores):
+        yield Paragraph(
+            f"The sections on classes, speakers, confidence and errors are about {system_name(first.system)}."
+        )
+    if result.curve:
+        yield from _curve(result.curve)
+    yield from picture_blocks(result.picture, first.classes)
+    if result.cross_corpus:
+        yield from _cross_corpus(result.cross_corpus)
+    yield from details(own, result.clips, audio)
+
+
+def _score_bars(result: Evaluation) -> Plot:
+    settings = list(dict.fromkeys(score.setting for score in result.scores))
+    series = []
+    for system in dict.fromkeys(score.system for score in result.scores):
+        points = [(settings.index(s.setting), s.uar, *s.interval) for s in result.scores if s.system == system]
+        series.append(_series(system_name(system), points))
+    return Plot("UAR with 95 % intervals", "bars", "", _UAR, series, settings, (0, 100))
+
+
+def _series(name: str, points: Sequence[tuple[float, float, float, float]]) -> Series:
+    x, y, low, high = zip(*points, strict=True)
+    return Series(name, x, y, low, high)
+
+
+def _comparisons(result: Evaluation) -> Iterator[Block]:
+    if pairs := result.comparisons():
+        rows = [[system_name(score.system), score.setting, *difference(score, first)] for score, first in pairs]
+        header = ["system", "setting", "UAR difference", "paired 95 % interval", "verdict"]
+        yield Table(f"Against {system_name(result.scores[0].system)}, on the same clips", header, rows)
+
+
+def _curve(curve: Sequence[CurvePoint]) -> Iterator[Block]:
+    counts = sorted({point.labels for point in curve})
+    series = [
+        _series(choice, [(counts.index(n), score.uar, *score.interval) for n, how, score in curve if how == choice])
+        for choice in dict.fromkeys(point.choice for point in curve)
     ]
-    return Table(title, ["system", "setting", "UAR", "interval", "accuracy", "macro F1"], rows)
+    yield Heading("Label curve")
+    yield Paragraph("The score after labelling so many clips, drawn at random or chosen by 'emotune suggest'.")
+    yield Plot("UAR by number of labels", "lines", "labels (not to scale)", _UAR, series, [*map(str, counts)])
+    yield _curve_table(curve)
+
+
+def _curve_table(curve: Sequence[CurvePoint]) -> Table:
+    choices = list(dict.fromkeys(point.choice for point in curve))
+    cells = {(labels, choice): f"{percentage(score.uar)} ({interval(score)})" for labels, choice, score in curve}
+    counts = sorted({point.labels for point in curve})
+    rows = [[str(count), *(cells.get((count, choice), "") for choice in choices)] for count in counts]
+    return Table("UAR in % by number of labels, with 95 % intervals", ["labels", *choices], rows)
+
+
+def _cross_corpus(matrix: CrossCorpus) -> Iterator[Block]:
+    yield Heading("Across corpora")
+    yield Paragraph(
+        "The default method is trained on one corpus and scored on another, in the classes that the two share. "
+        "Pairs share different classes, so compare a cell with the same cell of the other matrix."
+    )
+    for title, values in (("UAR in %, as trained", matrix.alone), ("UAR in %, adapted without labels", matrix.adapted)):
+        yield Heatmap(title, "trained on", "scored on", matrix.names, matrix.names, values.tolist())

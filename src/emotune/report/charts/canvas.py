@@ -45,9 +45,9 @@ class Canvas:
     def note(self, text: str, left: float = 0, right: float | None = None) -> None:
         """A quiet line below what is drawn: from `left`, or centred between `left` and `right`."""
         if text:
-            x, anchor = (left, None) if right is None else ((left + right) / 2, "middle")
-            room = self.width - left if right is None else 2 * min(x, self.width - x)
-            self.text(x, self.height + LINE / 2, text, anchor, room, opacity=MUTED)
+            half = min(text_width(text), self.width) / 2
+            x, anchor = (left, None) if right is None else (min((left + right) / 2, self.width - half), "middle")
+            self.text(x, self.height + LINE / 2, text, anchor, self.width, opacity=MUTED)
             self.height += LINE + 2
 
     def fill(self, path: str, colour: str, **style: str | float) -> None:

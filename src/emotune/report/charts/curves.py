@@ -1,12 +1,14 @@
 """Lines and points, with their intervals."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from emotune.records.document import Plot, Series
 from emotune.report.charts.axes import Axis, draw_x_axis, extent, heights, number, value_axis
-from emotune.report.charts.canvas import COLOURS, MUTED, Canvas, Key, widest
+from emotune.report.charts.canvas import COLOURS, LINE, MUTED, Canvas, Key, widest
 
 # Shapes tell series apart without colour. Their number shares no factor with that of the colours.
 _MARKERS = (
@@ -22,7 +24,10 @@ _MOST_POINTS = 3000
 
 
 def draw_curves(canvas: Canvas, plot: Plot) -> None:
-    keys = _keys(plot)
+    """With `categories`, each x is a position in them. Among points, a reference of one point is a named landmark."""
+    landmarks = [each for each in plot.series if plot.kind == "points" and each.dashed and len(each.x) == 1]
+    curves = [each for each in plot.series if not any(each is landmark for landmark in landmarks)]
+    keys = _keys(curves, plot.kind == "lines")
     canvas.legend(keys if len(keys) > 1 else [])
     canvas.note(plot.y_label)
     top = canvas.height + 10
@@ -32,9 +37,9 @@ def draw_curves(canvas: Canvas, plot: Plot) -> None:
     canvas.grid("".join(f"M{across.start:.0f} {y:.1f}H{across.end:.0f}" for y in up(up.ticks)))
     for tick, y in zip(up.ticks, up(up.ticks), strict=True):
         canvas.text(across.start - 8, y, number(tick), "end", opacity=MUTED)
-    draw_x_axis(canvas, across, top, plot.x_label)
+    draw_x_axis(canvas, across, top, plot.x_label, (lambda x: plot.categories[int(x)]) if plot.categories else number)
     few_intervals = sum(each.low is not None for each in plot.series) <= _MOST_BANDS
-    for series, key in zip(plot.series, keys, strict=True):
+    for series, key in zip(curves, keys, strict=True):
         x, y, low, high = _pixels(series, across, up)
         if (high != low).any():
             _draw_interval(canvas, x, low, high, key.colour, band=bool(key.dashes) and few_intervals and len(x) > 1)
@@ -44,24 +49,45 @@ def draw_curves(canvas: Canvas, plot: Plot) -> None:
         if not key.dashes or len(x) <= _MOST_MARKED:
             spots = _thinned(np.c_[x, y], _MOST_POINTS // len(keys) + _MOST_MARKED)
             marks = "".join(f"M{spot[0]:.1f} {spot[1]:.1f}{key.marker}" for spot in spots if key.marker)
-            canvas.fill(marks, key.colour, opacity=1 if len(spots) <= _MOST_MARKED else 0.7)
+            canvas.fill(marks, key.colour, opacity=1 if len(spots) <= _MOST_MARKED else 0.55)
+    _draw_landmarks(canvas, landmarks, across, up)
 
 
-def _keys(plot: Plot) -> list[Key]:
-    """Measurements take the first colours. A lone reference line is grey."""
-    order = sorted(range(len(plot.series)), key=lambda index: plot.series[index].dashed)
-    lone_reference = sum(each.dashed for each in plot.series) == 1
+def _keys(curves: Sequence[Series], lines: bool) -> list[Key]:
+    """Measurements take the first colours. A lone reference is grey, and as a line it has no markers."""
+    order = sorted(range(len(curves)), key=lambda index: curves[index].dashed)
+    lone_reference = sum(each.dashed for each in curves) == 1
     keys = []
-    for series, rank in zip(plot.series, np.argsort(order), strict=True):
+    for series, rank in zip(curves, np.argsort(order), strict=True):
         key = Key(series.name, COLOURS[rank % len(COLOURS)], _MARKERS[rank % len(_MARKERS)])
-        if series.dashed and lone_reference and len(series.x) > 1:
-            key = key._replace(colour=COLOURS[-1], marker="")
-        keys.append(key._replace(dashes="5 4" if series.dashed else "none" if plot.kind == "lines" else None))
+        if series.dashed and lone_reference:
+            key = key._replace(colour=COLOURS[-1], marker="" if lines and len(series.x) > 1 else key.marker)
+        keys.append(key._replace(dashes="5 4" if series.dashed else "none") if lines else key)
     return keys
+
+
+def _draw_landmarks(canvas: Canvas, landmarks: Sequence[Series], across: Axis, up: Axis) -> None:
+    """Each name stands on a tag, unless that would cover another."""
+    taken: list[tuple[float, float, float]] = []
+    for landmark in landmarks:
+        for x, y in _pixels(landmark, across, up)[:2].T:
+            canvas.stroke(f"M{x - 5:.1f} {y:.1f}h10m-5 -5v10", stroke_width=2)
+            half = widest([landmark.name], 110) / 2 + 3
+            x = min(max(x, half), canvas.width - half)
+            for at in (y - LINE, y + LINE):
+                if all(abs(x - a) > half + reach or abs(at - b) > LINE for a, b, reach in taken):
+                    taken.append((x, at, half))
+                    tag = f"M{x - half:.1f} {at - LINE / 2:.1f}h{2 * half:.1f}v{LINE}h{-2 * half:.1f}z"
+                    canvas.fill(tag, "#fff", class_="paper", opacity=0.85)
+                    canvas.text(x, at, landmark.name, "middle", 110)
+                    break
 
 
 def _x_axis(plot: Plot, left: float, right: float) -> Axis:
     """A few settings that lie well apart are their own ticks."""
+    if count := len(plot.categories):
+        stride = math.ceil(count * (widest(plot.categories) + 6) / (right - left))
+        return Axis(-0.3, count - 0.7, range(0, count, stride), left, right)
     span = extent(each.x for each in plot.series)
     spacing = max(52, widest([f"{end:,.0f}" for end in span]) + 24)
     axis = value_axis(span, plot.kind == "lines", left, right, spacing)

@@ -16,7 +16,9 @@ _MOST_WRITTEN = 40
 
 def draw_heatmap(canvas: Canvas, heatmap: Heatmap) -> None:
     count = max(len(heatmap.columns), 1)
-    names = max(widest(heatmap.rows, canvas.width * 0.28), min(text_width(heatmap.row_label), 110))
+    names = max(
+        widest(heatmap.rows, max(canvas.width * 0.28, min(count * 8, 210))), min(text_width(heatmap.row_label), 110)
+    )
     left, longest = names + 10, widest(heatmap.columns, 150)
     written = count <= _MOST_WRITTEN
     least = 26 if written else 20

@@ -1,0 +1,135 @@
+"""The blocks that show scores, whether they come from evaluating or from adapting."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from emotune.evaluation.metrics import Score
+from emotune.records.clips import Clip
+from emotune.records.document import Block, Heading, Heatmap, Paragraph, Plot, Series, Table
+from emotune.report.cells import percentage
+from emotune.report.sounds import MOST_SECONDS, sound_of
+from emotune.report.wording import counted, short_names, system_name
+
+_ERRORS = 15
+_MOST_SPEAKERS = 500
+_Z = 1.96
+
+
+def interval(score: Score) -> str:
+    return "{:.1f} to {:.1f}".format(*score.interval)
+
+
+def score_table(title: str, scores: Sequence[Score]) -> Table:
+    rows = [
+        [system_name(s.system), s.setting, percentage(s.uar), interval(s), *map(percentage, (s.accuracy, s.macro_f1))]
+        for s in scores
+    ]
+    return Table(title, ["system", "setting", "UAR", "95 % interval", "accuracy", "macro F1"], rows)
+
+
+def difference(score: Score, other: Score) -> list[str]:
+    """This UAR less the other, its paired interval, and what that allows one to say."""
+    low, high = score.paired_interval(other)
+    verdict = "better" if low > 0 else "worse" if high < 0 else "no clear difference"
+    return [f"{score.uar - other.uar:+.1f}", f"{low:+.1f} to {high:+.1f}", verdict]
+
+
+def confusion(score: Score) -> Heatmap:
+    totals = score.confusion.sum(axis=1, keepdims=True)
+    shares = 100 * score.confusion / np.where(totals, totals, np.nan)
+    title = f"Confusion in % of each class, {score.setting}"
+    return Heatmap(title, "label", "predicted", score.classes, score.classes, shares.tolist())
+
+
+def details(scores: Sequence[Score], clips: Sequence[Clip], audio: bool) -> Iterator[Block]:
+    """A closer look at one system. Its `scores` are on `clips`, from the least adapted setting to the most."""
+    ends = [scores[0], *scores[1:][-1:]]
+    yield Heading("Classes")
+    yield _recall(scores)
+    yield from map(confusion, ends)
+    yield from _speakers(scores, clips)
+    yield from _reliability(ends)
+    yield from _errors(scores[-1], clips, audio)
+
+
+def _recall(scores: Sequence[Score]) -> Table:
+    recalls, sizes = [score.recall for score in scores], np.bincount(scores[0].truth)
+    rows = [
+        [name, f"{size:,}", *(percentage(recall[name]) for recall in recalls)]
+        for name, size in zip(scores[0].classes, sizes, strict=False)
+        if size
+    ]
+    return Table("Recall in %", ["class", "clips", *(score.setting for score in scores)], rows)
+
+
+def _speakers(scores: Sequence[Score], clips: Sequence[Clip]) -> Iterator[Block]:
+    names, speakers = np.unique([clip.speaker or "" for clip in clips], return_inverse=True)
+    if len(names) < 2:
+        return
+    width = len(scores[0].classes)
+    cells, of_clip, sizes = np.unique(speakers * width + scores[0].truth, return_inverse=True, return_counts=True)
+    classes, totals = np.bincount(cells // width), np.bincount(speakers)
+    uars = np.array([100 * np.bincount(cells // width, np.bincount(of_clip, s.hits) / sizes) / classes for s in scores])
+    rows = [
+        [str(names[row]) or "(unknown)", f"{totals[row]:,}", str(classes[row]), *map(percentage, uars[:, row])]
+        for row in np.argsort(uars[-1], kind="stable")[:_MOST_SPEAKERS]
+    ]
+    low, middle, high = np.percentile(uars[-1], [0, 50, 100])
+    yield Heading("Speakers")
+    yield Paragraph(
+        f'In the setting "{scores[-1].setting}", UAR runs from {low:.1f} to {high:.1f} by speaker, with a median of '
+        f"{middle:.1f}. Each figure is over the classes that the speaker has, and is rough where clips are few."
+    )
+    title = "UAR in %, " + ("lowest first" if len(rows) == len(names) else f"the lowest {len(rows)} of {len(names):,}")
+    yield Table(title, ["speaker", "clips", "classes", *(score.setting for score in scores)], rows)
+
+
+def _reliability(scores: Sequence[Score]) -> Iterator[Block]:
+    series = []
+    for score in scores:
+        claimed, reached, share = score.reliability
+        low, high = 100 * _wilson(reached, share * len(score.truth))
+        series.append(Series(score.setting, *(values.tolist() for values in (100 * claimed, 100 * reached, low, high))))
+    gaps = " and ".join(f'{100 * score.calibration_error:.1f} points in "{score.setting}"' for score in scores)
+    yield Heading("Confidence")
+    yield Paragraph(
+        "Clips are grouped by the model's confidence. On the dashed line, confidence means what it says; below it, the "
+        f"model is too sure. The mean gap, or calibration error, is {gaps}. Bands are wide where clips are few."
+    )
+    ideal = Series("ideal", [0, 100], [0, 100], dashed=True)
+    yield Plot("Reliability", "lines", "confidence (%)", "right (%)", [*series, ideal], y_range=(0, 100))
+
+
+def _wilson(share: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The lower and upper 95 % bounds of proportions."""
+    reach = _Z * np.sqrt(share * (1 - share) * count + _Z**2 / 4)
+    return (share * count + _Z**2 / 2 + np.array([-reach, reach])) / (count + _Z**2)
+
+
+def _errors(score: Score, clips: Sequence[Clip], audio: bool) -> Iterator[Block]:
+    probabilities = score.probabilities.mean(axis=0)
+    predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    wrong = np.flatnonzero(predicted != score.truth)
+    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:_ERRORS]]
+    if not len(worst):
+        return
+    rows = [
+        [
+            name,
+            clips[row].speaker or "",
+            score.classes[score.truth[row]],
+            score.classes[predicted[row]],
+            f"{confidence[row]:.0%}",
+            *([sound_of(clips[row])] if audio else []),
+        ]
+        for row, name in zip(worst, short_names([clips[row] for row in worst], clips), strict=True)
+    ]
+    yield Heading("Errors")
+    yield Paragraph(
+        f'In the setting "{score.setting}", the model gets {len(wrong):,} of {counted(len(clips), "clip")} wrong. '
+        "Where it is sure, the label may be at fault, so these are worth a listen."
+        + (f" This file holds up to {MOST_SECONDS} s of each." if audio else "")
+    )
+    header = ["clip", "speaker", "label", "predicted", "confidence", *(["audio"] if audio else [])]
+    yield Table("The most confident errors", header, rows)
