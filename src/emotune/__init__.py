@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from emotune.api.adapt import adapt, suggest
+    from emotune.api.check import check
     from emotune.api.evaluate import evaluate
     from emotune.api.features import extract_features
     from emotune.api.inputs import corpus
@@ -30,6 +31,7 @@ _HOMES = {
     "Recognizer": "api.recognizer",
     "Runtime": "records.runtime",
     "adapt": "api.adapt",
+    "check": "api.check",
     "corpus": "api.inputs",
     "evaluate": "api.evaluate",
     "extract_features": "api.features",

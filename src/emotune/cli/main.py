@@ -9,6 +9,7 @@ import typer
 
 from emotune.cli.adapt import adapt
 from emotune.cli.cache import cache
+from emotune.cli.check import check
 from emotune.cli.console import tell
 from emotune.cli.evaluate import evaluate
 from emotune.cli.features import features
@@ -27,6 +28,7 @@ app.command()(evaluate)
 app.command()(suggest)
 app.command()(timeline)
 app.command()(features)
+app.command()(check)
 app.command()(info)
 app.command()(cache)
 

@@ -4,25 +4,45 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-# Of 512 bits. Unrelated clips differ in about half.
-_MOST_BITS_APART = 80
-_NEIGHBOURS = 8
+# Of 512 bits. Unrelated clips differ in about half, and two takes of one sentence by one speaker in over 140.
+_MOST_BITS_APART = 112
+_ROUNDS = 160
+_NEIGHBOURS = 12
+# A first look at 128 of the bits turns away all but about one unrelated pair in a thousand.
+_MOST_APART_AT_A_GLANCE = 44
 
 
 def duplicate_groups(fingerprints: np.ndarray) -> np.ndarray:
-    """A number for each row, which copies of one recording share."""
-    prints, row_print = np.unique(fingerprints, axis=0, return_inverse=True)
-    words, pairs = prints.view(np.uint64), [np.zeros((2, 0), int)]
-    # Copies agree exactly in some 16 bits, so only neighbours in the order of each 16 need be compared.
-    for band in prints.view(np.uint16).T:
-        order = np.argsort(band, kind="stable")
-        for step in range(1, _NEIGHBOURS + 1):
-            pair = np.stack([order[:-step], order[step:]])
-            pair = pair[:, band[pair[0]] == band[pair[1]]]
-            pairs.append(pair[:, np.bitwise_count(words[pair[0]] ^ words[pair[1]]).sum(axis=1) <= _MOST_BITS_APART])
-    links = np.hstack(pairs)
-    graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(len(prints), len(prints)))
-    return connected_components(graph, directed=False)[1][row_print.ravel()]
+    """A number for each row, which copies of one recording share.
+
+    Comparing all pairs takes quadratic time. So each round sorts the rows by a few random bytes and compares only
+    neighbours. Copies agree in many bytes, so they meet in some round.
+    """
+    width = fingerprints.shape[1]
+    distinct, row_print = np.unique(np.ascontiguousarray(fingerprints).view(f"V{width}").ravel(), return_inverse=True)
+    words = distinct.view(np.uint64).reshape(-1, width // 8)
+    columns, groups = np.ascontiguousarray(words.view(np.uint8).T), np.arange(len(words))
+    random = np.random.default_rng(0)
+    for _ in range(min(_ROUNDS, len(words) - 1)):
+        key = np.array([1 << 16, 1 << 8, 1], np.uint32) @ columns[random.choice(width, 3, replace=False)]
+        glanced = words[:, random.choice(words.shape[1], 2, replace=False)]
+        one, other = _close_neighbours(np.argsort(key), glanced)
+        close = np.bitwise_count(words[one] ^ words[other]).sum(axis=1) <= _MOST_BITS_APART
+        if (new := close & (groups[one] != groups[other])).any():
+            links = coo_array((np.ones(new.sum()), (groups[one[new]], groups[other[new]])), shape=(len(words),) * 2)
+            groups = connected_components(links, directed=False)[1][groups]
+    return groups[row_print]
+
+
+def _close_neighbours(order: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """Pairs of rows, shaped (2, pairs), that are near in the order and alike in two words."""
+    low, high = words[:, 0][order], words[:, 1][order]
+    pairs = []
+    for step in range(1, _NEIGHBOURS + 1):
+        apart = np.bitwise_count(low[step:] ^ low[:-step]) + np.bitwise_count(high[step:] ^ high[:-step])
+        near = np.flatnonzero(apart <= _MOST_APART_AT_A_GLANCE)
+        pairs.append(order[[near, near + step]])
+    return np.hstack(pairs)
 
 
 def are_among(fingerprints: np.ndarray, others: np.ndarray) -> np.ndarray:
