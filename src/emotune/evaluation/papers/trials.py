@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from sklearn.utils.parallel import Parallel, delayed
 
 from emotune.evaluation.papers.results import DEFAULT_METHOD, Cell, Measurement
@@ -110,12 +111,22 @@ def run_trials(trials: Sequence[Trial], runtime: Runtime) -> dict[Cell, Measurem
     classes = {cell: trial.pool.classes for trial in trials for cell in trial.methods}
     runtime.progress("Fitting and scoring", 0, len(trials))
     parallel = Parallel(min(runtime.workers, len(trials)), return_as="generator", batch_size=1)
-    results = parallel(delayed(Trial.confusions)(trial) for trial in trials)
+    results = parallel(delayed(_on_one_thread)(trial) for trial in trials)
     for done, (trial, confusions) in enumerate(zip(trials, results, strict=True), 1):
         for cell, confusion in confusions.items():
             counts[cell][trial.seed] = counts[cell].get(trial.seed, 0) + confusion
         runtime.progress("Fitting and scoring", done, len(trials))
     return {cell: Measurement.from_counts(np.stack([*seeds.values()]), classes[cell]) for cell, seeds in counts.items()}
+
+
+def _on_one_thread(trial: Trial) -> dict[Cell, np.ndarray]:
+    """PyTorch's sums, and so its results, would otherwise depend on the number of cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        return trial.confusions()
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _usable_rows(samples: Sequence[Sample], classes: Sequence[str]) -> np.ndarray:
