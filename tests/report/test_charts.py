@@ -130,3 +130,16 @@ def test_ticks_cover_the_range_in_few_even_steps(low, length, most):
 def test_a_long_name_keeps_both_ends():
     short = shortened("frustration of the customer, level 12", 120)
     assert short.startswith("frus") and short.endswith("12") and text_width(short) <= 120
+
+
+def test_lines_over_categories_are_evenly_spaced_under_their_names():
+    canvas = draw(Plot("", "lines", "", "", [Series("a", [0, 1, 2], [0.1, 0.2, 0.3])], ["5", "40", "320"]))
+    across = [texts(canvas)[name][0] for name in ("5", "40", "320")]
+    assert numbers(paths(canvas, stroke=COLOURS[0])[0])[::2] == pytest.approx(across, abs=0.1)
+
+
+def test_landmarks_are_named_without_covering_each_other():
+    marks = [Series(name, [1], [1], dashed=True) for name in ("anger", "fear", "calm")]
+    at = texts(draw(Plot("", "points", "", "", [Series("clips", [0, 2], [0, 2]), *marks])))
+    assert at["anger"][0] == at["fear"][0] and at["fear"][1] - at["anger"][1] > 18
+    assert "calm" not in at

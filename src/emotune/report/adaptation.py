@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from emotune.evaluation.results import AdaptationSummary
 from emotune.records.document import Block, Document, Heading, Paragraph, Plot, Series, Table
 from emotune.report.picture import picture_blocks
-from emotune.report.scores import details, difference, score_table
+from emotune.report.scores import caveats, details, difference, score_table
 from emotune.report.wording import counted
 
 
@@ -36,6 +36,7 @@ def _estimate(summary: AdaptationSummary) -> Iterator[Block]:
         change, interval, verdict = difference(summary.estimates[-1], summary.estimates[0])
         text = f"UAR changed by {change} points, with a paired 95 % interval of {interval}: {verdict}. {text}"
     yield Paragraph(text)
+    yield from caveats(summary.estimates[0])
 
 
 def _stages(summary: AdaptationSummary) -> dict[str, list[int]]:

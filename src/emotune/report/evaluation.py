@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from emotune.evaluation.results import CrossCorpus, CurvePoint, Evaluation
 from emotune.records.document import Block, Document, Heading, Heatmap, Paragraph, Plot, Series, Table
 from emotune.report.cells import percentage
 from emotune.report.picture import picture_blocks
-from emotune.report.scores import confusion, details, difference, interval, score_table
+from emotune.report.scores import caveats, confusion, details, difference, interval, score_table
 from emotune.report.wording import counted, system_name
 
-_FEWEST_UNITS = 5
 _UAR = "UAR (%)"
 
 
@@ -26,12 +23,12 @@ def _summary(result: Evaluation) -> Iterator[Block]:
     speakers, classes = len({clip.speaker for clip in result.clips} - {None}), len(first.recall)
     clips = counted(len(result.clips), "clip") + (f" of {counted(speakers, 'speaker')}" if speakers else "")
     yield Paragraph(
-        f'UAR is {first.uar:.1f} % ({interval(first)}) for {system_name(first.system)}, "{first.setting}", on {clips} '
-        f"in {counted(classes, 'class')}. Guessing gives {100 / len(first.classes):.1f} %."
+        f"UAR is {first.uar:.1f} % ({interval(first)}) for {system_name(first.system)} in the setting "
+        f'"{first.setting}", on {clips} in {counted(classes, "class")}. '
+        f"Guessing gives {100 / len(first.classes):.1f} %."
     )
     yield from map(Paragraph, result.notes)
-    if (units := len(np.unique(first.units))) < _FEWEST_UNITS:
-        yield Paragraph(f"With as few {result.resampled} as {units}, the intervals are likely to be too narrow.")
+    yield from caveats(first)
 
 
 def _short(result: Evaluation) -> Iterator[Block]:
@@ -58,10 +55,14 @@ def _full(result: Evaluation, audio: bool) -> Iterator[Block]:
     yield Paragraph(result.protocol)
     yield Paragraph(
         "UAR, the unweighted average recall, is the share of each class's clips that the model gets right, averaged "
-        f"over the classes, so a rare class counts as much as a common one. Intervals come from resampling "
-        f"{result.resampled}. A paired interval compares two scores on the same clips and the same resamples, and a "
-        "difference is clear only if its interval leaves out zero."
+        "over the classes, so a rare class counts as much as a common one. Intervals come from resampling "
+        f"{result.resampled}."
     )
+    if len(result.scores) > 1:
+        yield Paragraph(
+            "A paired interval compares two scores on the same clips and the same resamples. A difference is clear "
+            "only if its interval leaves out zero."
+        )
     if len(own) < len(result.scores):
         yield Paragraph(
             f"The sections on classes, speakers, confidence and errors are about {system_name(first.system)}."

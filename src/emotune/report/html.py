@@ -71,7 +71,7 @@ def _table(parent: Element, table: Table) -> None:
         for cell, style in zip(row, styles, strict=True):
             if isinstance(cell, Sound):
                 source = "data:audio/wav;base64," + base64.b64encode(cell.wav).decode()
-                add(add(line, "td"), "audio", controls="", preload="none", src=source)
+                add(add(line, "td"), "audio", controls="", preload="metadata", src=source)
             else:
                 add(line, "td", cell, class_=style)
 

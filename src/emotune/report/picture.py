@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from emotune.records.document import Block, Heading, Paragraph, Plot, Series
+from emotune.report.charts.axes import extent
 
 if TYPE_CHECKING:
     from emotune.methods.ridge.adaptation import Picture
@@ -20,15 +21,17 @@ def picture_blocks(picture: Picture | None, classes: Sequence[str]) -> Iterator[
         return
     source = [_cloud("source", picture.source, reference=True)] if len(picture.source) else []
     centres = [Series(name, [x], [y], dashed=True) for name, (x, y) in zip(classes, picture.prototypes, strict=True)]
-    clouds = [*source, _cloud("target, before", picture.before), _cloud("target, after", picture.after)]
+    stages = {"before": _cloud("target", picture.before), "after": _cloud("target", picture.after)}
+    span = extent(values for each in (*source, *centres, *stages.values()) for values in (each.x, each.y))
     yield Heading("Before and after")
     yield Paragraph(
         "Each point is a clip, on the two axes that part the classes most, and each cross is where the base model "
         "expects a class. New recordings often lie to one side; adaptation moves them among the crosses. "
         f"At most {_MOST_CLIPS} clips of each kind are drawn."
     )
-    title = "Source and target in the model's space" if source else "The target in the model's space"
-    yield Plot(title, "points", "first axis", "second axis", [*clouds, *centres])
+    for stage, target in stages.items():
+        title = f"{'Source and target' if source else 'The target'} {stage} adaptation"
+        yield Plot(title, "points", "first axis", "second axis", [*source, target, *centres], y_range=span)
 
 
 def _cloud(name: str, points: np.ndarray, reference: bool = False) -> Series:

@@ -13,6 +13,7 @@ from emotune.report.wording import counted, short_names, system_name
 
 _ERRORS = 15
 _MOST_SPEAKERS = 500
+_FEWEST_UNITS = 5
 _Z = 1.96
 
 
@@ -26,6 +27,11 @@ def score_table(title: str, scores: Sequence[Score]) -> Table:
         for s in scores
     ]
     return Table(title, ["system", "setting", "UAR", "95 % interval", "accuracy", "macro F1"], rows)
+
+
+def caveats(score: Score) -> Iterator[Block]:
+    if (units := len(np.unique(score.units))) < _FEWEST_UNITS:
+        yield Paragraph(f"The intervals rest on only {units} speakers or recordings, and are probably too narrow.")
 
 
 def difference(score: Score, other: Score) -> list[str]:
@@ -111,7 +117,9 @@ def _errors(score: Score, clips: Sequence[Clip], audio: bool) -> Iterator[Block]
     probabilities = score.probabilities.mean(axis=0)
     predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     wrong = np.flatnonzero(predicted != score.truth)
-    worst = wrong[np.argsort(-confidence[wrong], kind="stable")[:_ERRORS]]
+    # Clips of a class that the model does not know would fill the list, and tell nothing.
+    telling = wrong[probabilities.any(axis=0)[score.truth[wrong]]]
+    worst = telling[np.argsort(-confidence[telling], kind="stable")[:_ERRORS]]
     if not len(worst):
         return
     rows = [

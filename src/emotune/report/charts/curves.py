@@ -24,14 +24,17 @@ _MOST_POINTS = 3000
 
 
 def draw_curves(canvas: Canvas, plot: Plot) -> None:
-    """With `categories`, each x is a position in them. Among points, a reference of one point is a named landmark."""
+    """With `categories`, each x is a position in them.
+
+    Among points, a reference of one point is a named landmark, and `y_range` holds for both axes.
+    """
     landmarks = [each for each in plot.series if plot.kind == "points" and each.dashed and len(each.x) == 1]
     curves = [each for each in plot.series if not any(each is landmark for landmark in landmarks)]
     keys = _keys(curves, plot.kind == "lines")
     canvas.legend(keys if len(keys) > 1 else [])
     canvas.note(plot.y_label)
     top = canvas.height + 10
-    canvas.height = top + min(300, canvas.width * 0.68)
+    canvas.height = top + (min(300, canvas.width * 0.68) if plot.kind == "lines" else min(360, canvas.width * 0.8))
     up = value_axis(plot.y_range or extent(heights(plot.series)), bool(plot.y_range), canvas.height, top, 42)
     across = _x_axis(plot, widest([*map(number, up.ticks)]) + 10, canvas.width - 12)
     canvas.grid("".join(f"M{across.start:.0f} {y:.1f}H{across.end:.0f}" for y in up(up.ticks)))
@@ -49,7 +52,7 @@ def draw_curves(canvas: Canvas, plot: Plot) -> None:
         if not key.dashes or len(x) <= _MOST_MARKED:
             spots = _thinned(np.c_[x, y], _MOST_POINTS // len(keys) + _MOST_MARKED)
             marks = "".join(f"M{spot[0]:.1f} {spot[1]:.1f}{key.marker}" for spot in spots if key.marker)
-            canvas.fill(marks, key.colour, opacity=1 if len(spots) <= _MOST_MARKED else 0.55)
+            canvas.fill(marks, key.colour, opacity=min(max(120 / max(len(spots), 1), 0.6), 1))
     _draw_landmarks(canvas, landmarks, across, up)
 
 
@@ -88,9 +91,10 @@ def _x_axis(plot: Plot, left: float, right: float) -> Axis:
     if count := len(plot.categories):
         stride = math.ceil(count * (widest(plot.categories) + 6) / (right - left))
         return Axis(-0.3, count - 0.7, range(0, count, stride), left, right)
-    span = extent(each.x for each in plot.series)
+    fixed = plot.y_range if plot.kind == "points" else None
+    span = fixed or extent(each.x for each in plot.series)
     spacing = max(52, widest([f"{end:,.0f}" for end in span]) + 24)
-    axis = value_axis(span, plot.kind == "lines", left, right, spacing)
+    axis = value_axis(span, bool(fixed) or plot.kind == "lines", left, right, spacing)
     settings = np.unique(np.concatenate([[], *(each.x for each in plot.series)]))
     if plot.kind == "lines" and 2 < len(settings) <= _MOST_MARKED:
         room = widest([*map(number, settings)]) + 8
@@ -112,7 +116,7 @@ def _draw_interval(canvas: Canvas, x: np.ndarray, low: np.ndarray, high: np.ndar
     if band or len(x) > _MOST_MARKED:
         first = _column_starts(x)
         lower, upper = np.maximum.reduceat(low, first), np.minimum.reduceat(high, first)
-        canvas.fill(_path(np.r_[x[first], x[first][::-1]], np.r_[upper, lower[::-1]]), colour, opacity=0.16)
+        canvas.fill(_path(np.r_[x[first], x[first][::-1]], np.r_[upper, lower[::-1]]), colour, opacity=0.13)
     else:
         whiskers = (f"M{a - 3:.1f} {b:.1f}h6m-3 0V{c:.1f}m-3 0h6" for a, b, c in zip(x, low, high, strict=True))
         canvas.stroke("".join(whiskers), colour, opacity=0.8)
