@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from functools import lru_cache
 
 from emotune.features.analysis import ANALYSIS_VERSION
@@ -18,6 +19,9 @@ class CacheKeys:
         """None for audio in memory, which leaves no trace on disk, and for a file that cannot be read."""
         content = None if clip.waveform is not None else self._content(clip.path)
         return content and content + repr((clip.start, clip.end, clip.channel, ANALYSIS_VERSION)).encode()
+
+    def of_clips(self, clips: Iterable[Clip]) -> list[bytes | None]:
+        return list(map(self.of_clip, clips))
 
 
 def entry_key(clip_key: bytes | None, subject: str) -> bytes:

@@ -3,6 +3,7 @@
 from functools import cache
 from pkgutil import resolve_name
 
+from emotune.features.devices import check_device_name
 from emotune.features.extractor import Extractor
 from emotune.features.whisper.variants import LOCAL_PREFIX, VARIANTS
 from emotune.records.errors import choose
@@ -14,6 +15,7 @@ _WHISPER = "emotune.features.whisper.encoder:whisper_encoder"
 FEATURE_SETS = {
     **dict.fromkeys(VARIANTS, _WHISPER),
     f"{LOCAL_PREFIX}<folder>": _WHISPER,
+    "hf:<model>": "emotune.features.batched.wav2vec:wav2vec_encoder",
 }
 # Feature sets that have no settings.
 ACOUSTIC_SETS = {
@@ -24,7 +26,8 @@ ACOUSTIC_SETS = {
 
 @cache
 def get_extractor(name: str, device: str = "cpu") -> Extractor:
-    """One shared instance for each name, since an encoder is large."""
+    """One shared instance for each name, since an encoder is large. Acoustic sets run on the CPU on any device."""
+    check_device_name(device)
     if name in ACOUSTIC_SETS:
         return resolve_name(ACOUSTIC_SETS[name])()
     family = next((key for key in FEATURE_SETS if ":" in key and name.startswith(key.split("<")[0])), name)

@@ -1,17 +1,21 @@
 """Clips to vectors, through the cache."""
 
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice, repeat, tee
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from emotune.features.analysis import SCREENING, Analysis, Job, holds_speech
 from emotune.features.cache import FeatureCache
-from emotune.features.cache_keys import CacheKeys, entry_key
+from emotune.features.cache_keys import entry_key
+from emotune.features.devices import require_device
 from emotune.features.extractor import Extractor
-from emotune.features.workers import run_jobs
+from emotune.features.pipeline import parts
+from emotune.features.workers import Workers
 from emotune.records.clips import Clip
 from emotune.records.runtime import Runtime
 
@@ -68,30 +72,53 @@ def extract_chunks(clips: Sequence[Clip], extractor: Extractor | None, runtime: 
     return _Run(extractor, runtime, screen=True, distort=False).chunks(clips)
 
 
+def _workers(extractor: Any, runtime: Runtime, count: int) -> Workers:
+    if runtime.cluster is not None:
+        from emotune.features.cluster.client import Cluster
+
+        return Cluster(extractor, runtime, count)
+    require_device(runtime.device)
+    if extractor is not None and extractor.batched:
+        from emotune.features.batched.feeding import Feeders
+
+        return Feeders(extractor, runtime, count)
+    return Workers(extractor, runtime, count)
+
+
+class _Plan(NamedTuple):
+    """A clip's keys for its screening and its vector, what the cache holds of them, and what is left to do."""
+
+    keys: tuple[bytes, bytes]
+    known: Analysis
+    job: Job | None
+
+
 class _Run:
     def __init__(self, extractor: Extractor | None, runtime: Runtime, screen: bool, distort: bool) -> None:
         self.extractor, self.runtime, self.screen, self.distort = extractor, runtime, screen, distort
         self.width = extractor.width if extractor else 0
         self.dtype = extractor.dtype if extractor else Extractor.dtype
-        self.subject = f"{extractor.name} {extractor.version} {distort}" if extractor else ""
-        self.cache, self.keys = FeatureCache(), CacheKeys()
+        self.subject = f"{extractor.name} {extractor.version} {distort}{extractor.arithmetic}" if extractor else ""
+        self.cache = FeatureCache()
+        self.fresh: dict[bytes, bytes] = {}
+        self.saved_at = time.monotonic()
 
     def blank(self, count: int) -> Extraction:
         return Extraction.blank(count, self.width, self.dtype)
 
     def chunks(self, clips: Sequence[Clip]) -> Iterator[Extraction]:
         task = "Reading degraded copies" if self.distort else "Reading clips"
-        pool = ThreadPoolExecutor(self.runtime.workers)
-        try:
+        with (
+            closing(_workers(self.extractor, self.runtime, len(clips))) as workers,
+            closing(self._analyses(clips, workers)) as analyses,
+        ):
             for first in range(0, len(clips), _CHUNK):
-                some = clips[first : first + _CHUNK]
-                chunk = self.blank(len(some))
-                for done, (row, analysis) in enumerate(self._analyses(some, pool), first + 1):
+                chunk = self.blank(min(_CHUNK, len(clips) - first))
+                for row, analysis in enumerate(islice(analyses, _CHUNK)):
                     self._fill(chunk, row, analysis)
-                    self.runtime.progress(task, done, len(clips))
+                    self.runtime.progress(task, first + row + 1, len(clips))
+                self._save()
                 yield chunk
-        finally:
-            pool.shutdown(cancel_futures=True)
 
     def _fill(self, chunk: Extraction, row: int, analysis: Analysis) -> None:
         screening = analysis.screening or _NOT_SCREENED
@@ -104,37 +131,34 @@ class _Run:
         elif analysis.vector is not None:
             chunk.values[row] = np.frombuffer(analysis.vector, self.dtype)
 
-    def _analyses(self, clips: Sequence[Clip], pool: Executor) -> Iterator[tuple[int, Analysis]]:
-        """Rows that are cached come first. New ones are saved as they come, so that a run that is stopped resumes."""
-        keys = [(entry_key(key, "screening"), entry_key(key, self.subject)) for key in self._clip_keys(clips, pool)]
-        wanted = [key for pair in keys for key in pair if key]
-        found = self.cache.get(wanted) if wanted else {}
-        pending: list[tuple[int, Analysis, Job]] = []
-        for row, (clip, (screening_key, vector_key)) in enumerate(zip(clips, keys, strict=True)):
-            known = Analysis(found.get(screening_key), found.get(vector_key))
-            if job := self._job(clip, known):
-                pending.append((row, known, job))
-            else:
-                yield row, known
-        fresh: dict[bytes, bytes] = {}
-        saved_at = time.monotonic()
+    def _analyses(self, clips: Sequence[Clip], workers: Workers) -> Generator[Analysis, None, None]:
+        """The workers run ahead, across chunks. Results are saved as they come, so that a stopped run resumes."""
+        plans, planned = tee(self._plans(clips, workers))
         try:
-            results = run_jobs([job for _, _, job in pending], self.extractor, self.runtime, pool)
-            for (row, known, _), new in zip(pending, results, strict=True):
-                fresh.update((key, value) for key, value in zip(keys[row], new[:2], strict=True) if key and value)
-                if time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
-                    self.cache.put(fresh)
-                    fresh, saved_at = {}, time.monotonic()
-                yield row, Analysis(new.screening or known.screening, new.vector or known.vector, new.error)
+            for new, (keys, known, job) in zip(workers.run_jobs(plan.job for plan in planned), plans, strict=True):
+                if job is None:
+                    yield known
+                    continue
+                self.fresh.update((key, value) for key, value in zip(keys, new[:2], strict=True) if key and value)
+                if time.monotonic() - self.saved_at > _SAVE_EVERY_SECONDS:
+                    self._save()
+                yield Analysis(new.screening or known.screening, new.vector or known.vector, new.error)
         finally:
-            self.cache.put(fresh)
+            self._save()
 
-    def _clip_keys(self, clips: Sequence[Clip], pool: Executor) -> list[bytes | None]:
-        if not self.runtime.cache:
-            return [None] * len(clips)
-        # A task for each clip would cost more than hashing it.
-        parts = (clips[first : first + 64] for first in range(0, len(clips), 64))
-        return [key for keys in pool.map(lambda part: list(map(self.keys.of_clip, part)), parts) for key in keys]
+    def _save(self) -> None:
+        self.cache.put(self.fresh)
+        self.fresh, self.saved_at = {}, time.monotonic()
+
+    def _plans(self, clips: Sequence[Clip], workers: Workers) -> Iterator[_Plan]:
+        clip_keys = workers.clip_keys(clips) if self.runtime.cache else repeat(None)
+        for some in parts(clips, _CHUNK):
+            keys = [(entry_key(key, "screening"), entry_key(key, self.subject)) for key in islice(clip_keys, len(some))]
+            wanted = [key for pair in keys for key in pair if key]
+            found = self.cache.get(wanted) if wanted else {}
+            for clip, pair in zip(some, keys, strict=True):
+                known = Analysis(found.get(pair[0]), found.get(pair[1]))
+                yield _Plan(pair, known, self._job(clip, known))
 
     def _job(self, clip: Clip, known: Analysis) -> Job | None:
         if self.screen and known.screening is not None and not holds_speech(known.screening):

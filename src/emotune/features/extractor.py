@@ -13,13 +13,16 @@ class Extractor(ABC):
 
     `version` changes whenever the values do: it is part of cache keys and is stored in models. `views` is the number
     of equal, consecutive column groups that each describe the whole clip, such as an encoder's layers. `dtype`
-    is the precision at which vectors are kept.
+    is the precision at which vectors are kept. `arithmetic` tells apart, in the cache alone, ways of computing one
+    version that round differently. A `batched` extractor is a TorchEncoder that wants many clips at once.
     """
 
     name: str
     version: str
     views: int = 1
     dtype: type[np.floating] = np.float32
+    arithmetic: str = ""
+    batched: bool = False
 
     @property
     @abstractmethod

@@ -22,7 +22,12 @@ _RECIPE = 2
 
 
 def whisper_encoder(name: str, device: str) -> Extractor:
-    return WhisperEncoder(VARIANTS.get(name) or local_variant(name.removeprefix(LOCAL_PREFIX)))
+    encoder = WhisperEncoder(VARIANTS.get(name) or local_variant(name.removeprefix(LOCAL_PREFIX)))
+    if device == "cpu":
+        return encoder
+    from emotune.features.batched.whisper import TorchWhisper
+
+    return TorchWhisper(encoder.variant, encoder.version, device)
 
 
 class WhisperEncoder(Extractor):

@@ -1,0 +1,52 @@
+"""Whisper features through PyTorch. A model fitted on them works with the CPU's, and the reverse."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from emotune.features.batched.encoder import Piece, TorchEncoder
+from emotune.features.whisper.variants import Variant
+from emotune.features.whisper.window import window
+from emotune.records.errors import ModelError
+from emotune.records.files import atomic_path
+from emotune.records.runtime import Progress, cache_folder
+
+if TYPE_CHECKING:
+    from emotune.features.batched.network import Network
+
+
+def _piece(sound: np.ndarray, mels: int, precision: str) -> Piece:
+    whole = window(sound, mels)
+    return Piece(len(whole.sources), whole._replace(mel=whole.mel.astype(precision)))
+
+
+class TorchWhisper(TorchEncoder):
+    def __init__(self, variant: Variant, version: str, device: str) -> None:
+        precision = "float32" if device == "cpu" else "float16"
+        super().__init__(variant, version, device, partial(_piece, mels=variant.mels, precision=precision))
+
+    def load(self, progress: Progress) -> "Network":
+        from emotune.features.batched.whisper_network import WhisperNetwork
+
+        return WhisperNetwork(self.variant, self._weights(progress))
+
+    def _weights(self, progress: Progress) -> dict[str, np.ndarray]:
+        """A published encoder is kept in the cache, in half precision, so that later runs need no network."""
+        from emotune.features.whisper.checkpoint import load_checkpoint
+
+        if self.variant.is_local:
+            return load_checkpoint(self.variant, progress)
+        copy = cache_folder() / "encoders" / f"{self.name}-{self.version}.safetensors"
+        if not copy.exists():
+            with atomic_path(copy) as path:
+                weights = load_checkpoint(self.variant, progress)
+                save_file({name: weight.astype(np.float16) for name, weight in weights.items()}, path)
+        try:
+            return load_file(copy)
+        except SafetensorError as error:
+            raise ModelError(
+                f"The encoder {copy} is damaged. Delete that file, and it will be fetched again."
+            ) from error
