@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-# Of 512 bits. Unrelated clips differ in about half, and two takes of one sentence by one speaker in over 140.
+# Of 512 bits. Unrelated clips differ in about half, and two takes of one sentence by one speaker in 140 or more.
 _MOST_BITS_APART = 112
 _ROUNDS = 160
 _NEIGHBOURS = 12

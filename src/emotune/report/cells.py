@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from emotune.records.document import Heatmap, Table
 
-# A number, a share or a time, which may be followed by its spread or its interval.
-_FIGURE = re.compile(r"[-+]?\d[\d.,:]*%?( ± [\d.]+| to [-+]?[\d.]+| \([-+\d. to%]+\))?")
+# A number or a share, which may be followed by its spread or its interval.
+_FIGURE = re.compile(r"[-+]?\d[\d.,]*%?( ± [\d.]+| to [-+]?[\d.]+| \([-+\d. to%]+\))?")
 _WIDEST_HEADER = 110
 
 

@@ -43,7 +43,7 @@ def confounding(by_speaker: Mapping[str, Counter[str]]) -> Confounding | None:
         # A speaker who has most of every class owns none.
         if count >= max(_OWNED * totals[name], 2) and counts.total() - count <= (totals.total() - totals[name]) / 2
     }
-    strength = max((within - chance) / (1 - chance), 0)
+    strength = max((within - chance) / (1 - chance), 0.0)
     return Confounding(strength, len(several), sum(len(counts) == 1 for counts in several), owners)
 
 
