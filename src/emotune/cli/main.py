@@ -14,7 +14,9 @@ from emotune.cli.console import tell
 from emotune.cli.evaluate import evaluate
 from emotune.cli.features import features
 from emotune.cli.info import info
+from emotune.cli.label import label
 from emotune.cli.predict import predict
+from emotune.cli.serve import serve
 from emotune.cli.suggest import suggest
 from emotune.cli.timeline import timeline
 from emotune.cli.train import train
@@ -26,7 +28,9 @@ app.command()(adapt)
 app.command()(train)
 app.command()(evaluate)
 app.command()(suggest)
+app.command()(label)
 app.command()(timeline)
+app.command()(serve)
 app.command()(features)
 app.command()(check)
 app.command()(info)

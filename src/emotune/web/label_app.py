@@ -1,0 +1,127 @@
+"""The server behind the labelling page."""
+
+import io
+import os
+import wave
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import Depends, FastAPI, Request, Response
+from pydantic import BaseModel
+
+from emotune.api.labelling import LabelConflictError, Labelling, UnknownClipError
+from emotune.audio.decode import decode
+from emotune.records.clips import SAMPLE_RATE, Clip
+from emotune.records.errors import AudioError, CorpusError, OptionError
+from emotune.web.access import Access
+from emotune.web.site import Json, make_site
+from emotune.web.uploads import bounded_body
+
+PLAYED_SECONDS = 120
+_MAX_BODY = 100_000
+_STATUSES: dict[type[Exception], int] = {
+    UnknownClipError: 404,
+    LabelConflictError: 409,
+    AudioError: 422,
+    CorpusError: 422,
+    OptionError: 422,
+}
+
+
+class _Change(BaseModel):
+    label: str | None
+    was: str | None = None
+
+
+class _NewClass(BaseModel):
+    name: str
+
+
+async def _body(request: Request) -> bytes:
+    return b"".join([chunk async for chunk in bounded_body(request, _MAX_BODY)])
+
+
+Body = Annotated[bytes, Depends(_body)]
+
+
+def label_app(session: Labelling, title: str, output: Path, access: Access) -> FastAPI:
+    """Each change answers with the whole state, whose `clip` is the one to hear next."""
+    app = make_site("label.html", access, _STATUSES, openapi_url=None)
+
+    def state(back_to: str | None = None, **more: Any) -> Response:
+        standing = session.standing()
+        clip_id = back_to or standing.next
+        return Json(
+            {
+                "corpus": title,
+                "labels_file": session.file.path,
+                "classes": [{"name": label, "count": count} for label, count in standing.counts.items()],
+                "clips": standing.clips,
+                "skipped": standing.skipped,
+                "clip": clip_id and _described(clip_id, session.clip(clip_id)),
+                "played_seconds": PLAYED_SECONDS,
+                **more,
+            }
+        )
+
+    @app.get("/state")
+    def current() -> Response:
+        return state()
+
+    @app.get("/clips/{clip_id}/audio")
+    def audio(clip_id: str) -> Response:
+        return Response(_playable(session.clip(clip_id)), media_type="audio/wav")
+
+    @app.put("/clips/{clip_id}/label")
+    def label(clip_id: str, body: Body) -> Response:
+        change = _Change.model_validate_json(body)
+        guess = session.label(clip_id, change.label, change.was)
+        return state(None if change.label else clip_id, guess=guess and guess._asdict())
+
+    @app.put("/clips/{clip_id}/skip")
+    def skip(clip_id: str) -> Response:
+        session.skip(clip_id)
+        return state()
+
+    @app.delete("/clips/{clip_id}/skip")
+    def unskip(clip_id: str) -> Response:
+        session.skip(clip_id, False)
+        return state(clip_id)
+
+    @app.delete("/skips")
+    def offer_skipped() -> Response:
+        session.offer_skipped()
+        return state()
+
+    @app.post("/classes")
+    def add_class(body: Body) -> Response:
+        return state(added=session.add_class(_NewClass.model_validate_json(body).name))
+
+    @app.get("/curve")
+    def curve() -> Response:
+        return Json([point._asdict() for point in session.curve()])
+
+    @app.post("/model")
+    def save() -> Response:
+        model = session.model()
+        model.save(path := session.destination(output))
+        labels = model.card.history[-1].labelled
+        return Json({"path": str(path), "labels": labels, "classes": model.classes, "terms": model.card.terms})
+
+    return app
+
+
+def _described(clip_id: str, clip: Clip) -> dict[str, object]:
+    name = os.path.basename(clip.path)
+    return {"id": clip_id, "name": name, "speaker": clip.speaker, "start": clip.start, "end": clip.end}
+
+
+def _playable(clip: Clip) -> bytes:
+    """What the model hears, as the one format that every browser plays."""
+    limit = (clip.start or 0) + PLAYED_SECONDS
+    samples = decode(clip._replace(end=limit if clip.end is None else min(clip.end, limit)))
+    with wave.open(content := io.BytesIO(), "wb") as file:
+        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+        file.writeframes(np.rint(samples * (32767 / np.abs(samples).max(initial=1))).astype(np.int16).tobytes())
+    return content.getvalue()
