@@ -1,31 +1,23 @@
 """Adapting a base model to a target: centre it, correct it with labels, and let its clips correct each other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from emotune.methods.ridge.composition import Composer, Composition
+from emotune.methods.ridge.confidence import matching_sharpness
+from emotune.methods.ridge.correction import Corrector
 from emotune.methods.ridge.discriminant import span_of
-from emotune.methods.ridge.scorer import RidgeScorer, softmax
-from emotune.methods.ridge.self_training import RARE, Clouds, self_train
+from emotune.methods.ridge.scorer import RARE, RidgeScorer, softmax
+from emotune.methods.ridge.self_training import Clouds, self_train
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.subspace import find_subspace
-from emotune.methods.sharpness import fit_sharpness
 from emotune.methods.training_set import UNLABELLED
 
 NEW_CLASS = -1
-# Labels: the noise of one, how far past its prototype it pulls, and the prior spread of each kind of correction.
-_LABEL_NOISE = 0.5
-_LABEL_PULL = 1.5
-_LABEL_SOFTNESS = 2.0
-_SHIFT_SPREAD = 0.3
-_BASE_SPREAD = 0.3
-# Self-training needs clips, and needs them in every class.
-_FEW_CLIPS = 60
-# The mix only tilts decisions: in full it would cost the rare classes their recall.
-_MIX_POWER = 0.3
+# Self-training has half its weight when the rarer classes have this many clips each.
+_FEW_CLIPS = 18
 _SHARPNESS, _SHARPNESS_PRIOR_LABELS = 0.5, 20
 _FOLDS = 5
 
@@ -101,23 +93,17 @@ class Adaptation:
         self._points, self._base_voices = points - voices[self.speakers.of_row], voices[self._centred]
         self._turn, self._prototypes = _with_new_classes(turn, prototypes @ turn, self._known, len(base_classes))
 
-        # The scale of each column of the design on which labels correct the anchors.
-        softness = self.subspace.softness(_LABEL_SOFTNESS)
-        axis_scales = np.sqrt(len(points) / max(np.sum(self.subspace.energies / softness), 1e-9) / softness)
-        base_scale = _BASE_SPREAD / np.sqrt(np.mean(np.sum(self._points**2, axis=1)) + 1e-9)
-        self._scales = np.r_[axis_scales, np.full(points.shape[1], base_scale), _SHIFT_SPREAD].astype(np.float32)
-        self.design = np.hstack([self.subspace.coordinates, self._points, np.ones((len(points), 1))], dtype=np.float32)
-        self.design *= self._scales
+        self._corrector = Corrector(self.subspace, self._points, has_new_classes=NEW_CLASS in base_classes)
+        self.design = self._corrector.design
 
     def fit(self, labels: np.ndarray, *, validate: bool = True) -> Adapted:
         """`labels` are class numbers or UNLABELLED. Validation refits five times, and tunes the confidence."""
         solution = self._solve(labels)
-        log_prior = _MIX_POWER * np.log(solution.clouds.mix + RARE)
+        log_prior = _log_prior(solution.clouds.mix)
         sharpness, held_out, labelled = _SHARPNESS, None, labels != UNLABELLED
         if validate and labelled.any():
             scores, priors = self._held_out(labels)
-            measured = fit_sharpness(scores + priors, labels[labelled], np.ones(labelled.sum()))
-            sharpness *= (measured / sharpness) ** (labelled.sum() / (labelled.sum() + _SHARPNESS_PRIOR_LABELS))
+            sharpness = matching_sharpness([(scores + priors, labels[labelled])], sharpness, _SHARPNESS_PRIOR_LABELS)
             held_out = softmax((scores + priors) * sharpness)
         probabilities = softmax((solution.scores + log_prior) * sharpness)
         return Adapted(self._scorer(solution, log_prior, sharpness), probabilities, held_out, solution.composition)
@@ -144,7 +130,7 @@ class Adaptation:
             hidden[rows[folds == fold]] = UNLABELLED
             solution = self._solve(hidden)
             scores[folds == fold] = solution.scores[rows[folds == fold]]
-            priors[folds == fold] = _MIX_POWER * np.log(solution.clouds.mix + RARE)
+            priors[folds == fold] = _log_prior(solution.clouds.mix)
         return scores, priors
 
     def _solve(self, labels: np.ndarray) -> _Solution:
@@ -158,15 +144,9 @@ class Adaptation:
             trust = 1.0
         means = composition.reach * self._prototypes
         anchors = self._points @ self._turn + self._anchor_shift(composition)
-        correction = np.zeros((self.design.shape[1], anchors.shape[1]))
-        if len(rows):
-            errors = _LABEL_PULL * means[labels[rows]] - anchors[rows]
-            correction, own = _ridge(self.design[rows], errors)
-            moves = self.design @ correction.astype(np.float32)
-            moves[rows] = own
-            anchors = anchors + moves
-        evenness = min(1.0, (1 - mix.max()) / (1 - 1 / classes) / 0.87) ** 2
-        trust *= evenness * len(labels) / (len(labels) + _FEW_CLIPS)
+        anchors, correction = self._corrector.correct(anchors, labels, means, mix)
+        rare_class_clips = len(labels) * (1 - mix.max()) / (classes - 1)
+        trust *= rare_class_clips**2 / (rare_class_clips**2 + _FEW_CLIPS**2)
         start = Clouds(means, composition.noise * np.eye(anchors.shape[1]), mix)
         kept, votes, clouds = self_train(anchors, start, labels, self.subspace, trust)
         return _Solution(clouds.scores(kept * anchors + votes), clouds, composition, correction, kept, votes)
@@ -180,7 +160,7 @@ class Adaptation:
     def _scorer(self, solution: _Solution, log_prior: np.ndarray, sharpness: float) -> RidgeScorer:
         """Fold every step, all of which are linear, into one projection and one offset for each speaker."""
         space, axes = self.subspace, len(self.subspace.energies)
-        correction = solution.kept * solution.correction * self._scales[:, None]
+        correction = solution.kept * solution.correction
         # Regressing on the votes themselves keeps each clip's own say out of its prediction.
         mean_vote = solution.votes.mean(axis=0)
         voting = space.coordinates.T @ (solution.votes - mean_vote).astype(np.float32) / space.softness(0.002)[:, None]
@@ -192,15 +172,20 @@ class Adaptation:
         anyone = space.origin @ on_axes + self._base_origin @ on_base - shift
         # A stranger's voice cannot be taken out, so it adds to the noise.
         stranger = sharpness / (1 + (np.mean(voices**2) if len(voices) else 0))
-        return RidgeScorer(
+        return replace(
+            self.base,
             projection=(space.basis @ on_axes.astype(np.float32) + self.base.projection @ on_base).astype(np.float32),
             prototypes=solution.clouds.means @ whitening,
             log_prior=log_prior * sharpness,
             speakers=tuple(self.speakers.ids[self._centred].tolist()),
             offsets=np.vstack([anyone + voices, anyone]),
             sharpness=(float(sharpness), float(stranger)),
-            scale=self.base.scale,
         )
+
+
+def _log_prior(mix: np.ndarray) -> np.ndarray:
+    """Holds back the classes that seem absent. The full mix would cost those that are merely rare their recall."""
+    return 0.4 * np.log((mix + RARE) / (mix + 0.03))
 
 
 def _with_new_classes(
@@ -215,16 +200,3 @@ def _with_new_classes(
     extended[new, axes:] = length * np.eye(len(new))
     extended[:, axes:] -= extended[:, axes:].mean(axis=0)
     return np.pad(turn[:, :axes], ((0, 0), (0, len(new)))), extended
-
-
-def _ridge(design: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weights, and each row's prediction from the other rows, solved on the shorter side of the design."""
-    count, width = design.shape
-    gram = (design @ design.T if count <= width else design.T @ design).astype(np.float64)
-    inverse = linalg.inv(gram + _LABEL_NOISE * np.eye(len(gram)), assume_a="pos")
-    if count <= width:
-        dual = inverse @ wanted
-        return design.T @ dual, wanted - dual / np.diag(inverse)[:, None]
-    weights = inverse @ (design.T @ wanted.astype(np.float32))
-    own_say = np.einsum("ij,ij->i", design @ inverse.astype(np.float32), design)[:, None]
-    return weights, wanted - (wanted - design @ weights.astype(np.float32)) / (1 - np.minimum(own_say, 0.99))

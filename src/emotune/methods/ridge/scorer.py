@@ -6,6 +6,9 @@ import numpy as np
 
 from emotune.methods.scorer import Scorer
 
+# The share of a class that seems absent.
+RARE = 1e-3
+
 
 @dataclass(frozen=True)
 class RidgeScorer(Scorer):

@@ -4,18 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.methods.ridge.scorer import closeness, softmax
+from emotune.methods.ridge.scorer import RARE, closeness, softmax
 from emotune.methods.ridge.subspace import Subspace
 from emotune.methods.training_set import UNLABELLED
 
-ROUNDS = 8
+_ROUNDS = 8
 _AXES = 256
-_PENALTY = 0.2
+_PENALTY = 0.1
 _MOST_WEIGHT = 0.85
 _PROTOTYPE_PRIOR_CLIPS = 30
 _NOISE_PRIOR_CLIPS = 20
 _MIX_STEP = 0.3
-RARE = 1e-3
 
 
 class Clouds(NamedTuple):
@@ -51,7 +50,7 @@ def self_train(anchors: np.ndarray, start: Clouds, labels: np.ndarray, subspace:
     whitened = subspace.coordinates[:, :_AXES] / np.sqrt(subspace.softness(_PENALTY)[:_AXES])
     own_say = np.einsum("ij,ij->i", whitened, whitened)[:, None]
     weight, clouds, points, votes = _MOST_WEIGHT * trust, start, anchors, np.zeros_like(anchors)
-    for _ in range(ROUNDS):
+    for _ in range(_ROUNDS):
         beliefs = softmax(clouds.scores(points) + np.log(clouds.mix + RARE))
         beliefs[labelled] = np.eye(len(start.mix))[labels[labelled]]
         wanted = ((beliefs - beliefs.mean(axis=0)) @ start.means).astype(whitened.dtype)

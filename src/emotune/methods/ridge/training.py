@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from emotune.methods.ridge.confidence import matching_sharpness
 from emotune.methods.ridge.discriminant import Discriminant, Penalties, fit_discriminant
 from emotune.methods.ridge.scorer import RidgeScorer, closeness
 from emotune.methods.ridge.speakers import Speakers
-from emotune.methods.sharpness import fit_sharpness
 from emotune.methods.training_set import TrainingSet
 from emotune.records.runtime import Progress
 
 _FOLDS = 4
+_SHARPNESS, _SHARPNESS_PRIOR_CLIPS = 0.3, 10
 _MOST_ROWS_HELD_OUT = 6000
 
 
@@ -75,8 +76,8 @@ def _calibrate(trials: list[tuple[Discriminant, TrainingSet]], whole: Discrimina
     reach = float(np.clip(x @ y / (x @ x + 1e-12), 0.05, 1))
     spread = np.mean(whole.prototypes**2) * reach**2
     noise = float(np.sqrt((np.sum((y - reach * x) ** 2) + 3 * spread + 1e-12) / (freedom + 3)))
-    sharpness = [
-        fit_sharpness(closeness(found, fit.prototypes * reach) / noise**2, rows.labels, np.ones(len(rows)))
+    scored = [
+        (closeness(found, fit.prototypes * reach) / noise**2, rows.labels)
         for (fit, rows), found in zip(trials, points, strict=True)
     ]
-    return reach, noise, float(np.exp(np.average(np.log(sharpness), weights=[len(rows) for _, rows in trials])))
+    return reach, noise, matching_sharpness(scored, _SHARPNESS, _SHARPNESS_PRIOR_CLIPS)
