@@ -57,6 +57,10 @@ def uar(clips: list[Clip], labels: list[str | None]) -> float:
     return 100 * np.mean([(np.array(labels)[truth == name] == name).mean() for name in set(truth)])
 
 
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
 def refusals(options: argparse.Namespace, folder: Path) -> None:
     band, random = butter(4, [300, 3400], "band", fs=SAMPLE_RATE, output="sos"), np.random.default_rng(0)
     print("| corpus | clips | refused | by telephone | in noise | at -30 dB |\n" + "| --- " * 6 + "|")
@@ -70,7 +74,7 @@ def refusals(options: argparse.Namespace, folder: Path) -> None:
                 np.round(samples * 10 ** (-30 / 20) * 32768) / 32768,
             )
             refused.append([not has_speech(form.astype(np.float32)) for form in forms])
-        print("", corpus, len(refused), *np.sum(refused, axis=0), "", sep=" | ", flush=True)
+        print_row(corpus, len(refused), *np.sum(refused, axis=0))
 
 
 def accuracy(options: argparse.Namespace, folder: Path) -> None:
@@ -88,7 +92,7 @@ def accuracy(options: argparse.Namespace, folder: Path) -> None:
             whole = np.mean([row.sum() == 1 and touches[:, row].sum() == 1 for row in touches])
             labels = [segments[row.argmax()].label if row.max() > 0 else None for row in overlap]
             scores = (100 * whole, uar(clips, [single.label for single in singles]), uar(clips, labels))
-            print("", corpus, pauses, len(clips), *(f"{score:.1f}" for score in scores), "", sep=" | ", flush=True)
+            print_row(corpus, pauses, len(clips), *(f"{score:.1f}" for score in scores))
 
 
 def speed(options: argparse.Namespace, folder: Path) -> None:

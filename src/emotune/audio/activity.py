@@ -14,7 +14,7 @@ _SPEAKING = 0.5
 _SILENCE = 1e-3
 # A pause that holds a breath, or other sound well above the recent noise floor, is more often a hesitation than the
 # end of an utterance, so it has to be longer.
-_HESITATION_WEIGHT, _ABOVE_FLOOR, _FLOOR_CELLS = 0.4, 3.0, 30
+_HESITATION_WEIGHT, _ABOVE_FLOOR, _FLOOR_CELLS = 0.4, 2.0, 30
 
 
 class Activity:
