@@ -95,7 +95,7 @@ def test_copies_are_not_on_both_sides_of_a_fold(tmp_path, caplog):
 
 def test_the_default_method_is_scored_under_the_same_splits(examples, monkeypatch):
     monkeypatch.setattr("emotune.api.paper_samples.DEFAULT_FEATURES", "emobase988")
-    result = json.loads(run("dbn", examples / "labels.csv", "--widths", 8, "--seeds", 1, "--json"))
+    result = json.loads(run("dbn", examples / "labels.csv", "--widths", 8, "--seeds", 1, "--default", "--json"))
     assert (result["features"], result["default"]) == ("prosody204", "ridge on emobase988")
     assert [each["accuracy"] > 50 for each in result["measurements"] if each["method"] == "default"] == [True, True]
 
@@ -105,7 +105,7 @@ def test_without_the_encoder_the_papers_methods_still_run(examples, monkeypatch,
         raise ModelError("No network.")
 
     monkeypatch.setattr("emotune.api.paper_samples.get_extractor", offline)
-    assert "DBN + MLP" in run("dbn", examples / "labels.csv", "--widths", 8, "--seeds", 1)
+    assert "DBN + MLP" in run("dbn", examples / "labels.csv", "--widths", 8, "--seeds", 1, "--default")
     assert "The default method is left out. No network." in caplog.text
 
 

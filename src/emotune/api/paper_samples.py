@@ -41,7 +41,7 @@ def paper_samples(
     parts = labelled_vectors(corpora, kept, chosen, runtime)
     groups = duplicate_groups(np.vstack([part.fingerprints for part in parts]))
     recordings = np.split(groups, [len(part.clips) for part in parts[:-1]])
-    if len(parts) == 2 and np.isin(*recordings).all():
+    if len(parts) == 2 and np.isin(recordings[0], recordings[1]).all():
         raise CorpusError(f"Every clip of {corpora[0].name} is also in the target. Give two different corpora.")
     names = [corpus.name for corpus in corpora]
     if len(set(names)) < len(names):

@@ -19,7 +19,7 @@ def reproduce_dbn(
     classes: str | Iterable[str] | None = None,
     widths: Sequence[int] = WIDTHS,
     seeds: int = SEEDS,
-    default: bool = True,
+    default: bool = False,
     reading: ReadOptions = inputs.READING,
     runtime: Runtime = RUNTIME,
 ) -> Reproduction:

@@ -25,7 +25,7 @@ app = Typer(help="Run a paper's experiments, with controls.", no_args_is_help=Tr
 
 _Features = Annotated[str | None, Option(metavar="NAME", help="Another feature set than the paper's.")]
 _Seeds = Annotated[int, Option(metavar="N", help="How many times to run everything, each with other splits.")]
-_NoDefault = Annotated[bool, Option("--no-default", help="Leave out the default method and its encoder.")]
+_Default = Annotated[bool, Option(help="Also score the default method, which needs its encoder.")]
 _Folder = Annotated[
     Path | None, Option("--output", "-o", metavar="FOLDER", help="Also write JSON, the tables and SVG figures here.")
 ]
@@ -44,7 +44,7 @@ def dbn(
     features: _Features = None,
     classes: options.Classes = None,
     seeds: _Seeds = grids.SEEDS,
-    no_default: _NoDefault = False,
+    default: _Default = False,
     output: _Folder = None,
     as_json: options.Json = False,
     report: options.Report = None,
@@ -61,7 +61,7 @@ def dbn(
         features=features,
         classes=classes,
         seeds=seeds,
-        default=not no_default,
+        default=default,
         runtime=runtime,
     )
     _show(result, as_json, output, report)
@@ -78,7 +78,7 @@ def sae(
     features: _Features = None,
     classes: options.Classes = None,
     seeds: _Seeds = grids.SEEDS,
-    no_default: _NoDefault = False,
+    default: _Default = True,
     output: _Folder = None,
     as_json: options.Json = False,
     report: options.Report = None,
@@ -97,7 +97,7 @@ def sae(
         features=features,
         classes=classes,
         seeds=seeds,
-        default=not no_default,
+        default=default,
         runtime=runtime,
     )
     _show(result, as_json, output, report)
