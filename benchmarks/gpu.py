@@ -68,6 +68,7 @@ def peer_speeds(options: argparse.Namespace, clips: Sequence[Clip], seconds: flo
         num_workers=usable_cores(),
         pin_memory=True,
         multiprocessing_context="fork",
+        persistent_workers=True,
     )
 
     @torch.inference_mode()
@@ -75,9 +76,9 @@ def peer_speeds(options: argparse.Namespace, clips: Sequence[Clip], seconds: flo
         means = [model(batch.to(options.device, non_blocking=True)).last_hidden_state.mean(1) for batch in batches]
         torch.cat(means).cpu()
 
-    ready = next(iter(loader)).to(options.device)
-    run([ready])
-    whole = timed("transformers, padded to 30 s, from the files", seconds * len(clips), lambda: run(loader), 2)
+    ready = loader.collate_fn(clips[:PEER_BATCH]).to(options.device)
+    run(loader)  # The loader's start is not counted against it.
+    whole = timed("transformers, padded to 30 s, from the files", seconds * len(clips), lambda: run(loader), 1)
     bare = timed("transformers' encoder alone, input on the GPU", seconds * 20 * len(ready), lambda: run([ready] * 20))
     return whole, bare
 
@@ -95,7 +96,11 @@ def speed(options: argparse.Namespace, corpus: Sequence[Clip]) -> None:
         assert sum(len(chunk.values) for chunk in extract_chunks(some, extractor, runtime)) == len(some)
 
     torch.cuda.reset_peak_memory_stats()
-    ours = timed("emotune, from the files", seconds * len(clips), lambda: run(clips, runtime))
+    ours = timed("emotune, with speech detection", seconds * len(clips), lambda: run(clips, runtime))
+    # The peer detects no speech and takes no fingerprints, and neither does `emotune features`.
+    alike = timed(
+        "emotune, features only", seconds * len(clips), lambda: extract(clips, extractor, runtime, screen=False)
+    )
     print(f"Peak GPU memory: {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")
     # Spans that differ, so that no clip is found in the cache.
     spans = [clip._replace(end=1000.0 + row) for row, clip in enumerate(clips)]
@@ -103,10 +108,11 @@ def speed(options: argparse.Namespace, corpus: Sequence[Clip]) -> None:
         usual, os.environ["EMOTUNE_CACHE"] = os.environ.get("EMOTUNE_CACHE", ""), cache
         timed("emotune, filling the cache", seconds * len(clips), lambda: run(spans, Runtime(options.device)), 1)
         os.environ["EMOTUNE_CACHE"] = usual
-    few = clips[: len(clips) // 4]
+    few = clips[: len(clips) // 5]
     timed("emotune, on 4 cores", seconds * len(few), lambda: run(few, Runtime(options.device, None, False, 4)), 1)
-    whole, bare = peer_speeds(options, few, seconds)
-    print(f"emotune is {ours / whole:.1f} times as fast as transformers, and {ours / bare:.1f} times its encoder alone")
+    whole, bare = peer_speeds(options, clips[: 6 * PEER_BATCH * usable_cores()], seconds)
+    for name, own in ("With speech detection", ours), ("Features only", alike):
+        print(f"{name}: {own / whole:.1f} times as fast as transformers, and {own / bare:.1f} times its encoder alone")
 
 
 def agreement(options: argparse.Namespace, name: str, clips: Sequence[Clip]) -> None:
@@ -148,7 +154,7 @@ def report(title: str, labels: np.ndarray | None, found: Sequence[np.ndarray]) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("manifests", nargs="*", type=Path, default=[MANIFESTS / "emodb.csv", MANIFESTS / "casia.csv"])
-    parser.add_argument("--clips", type=int, default=40_000, help="the first corpus is repeated to so many for speed")
+    parser.add_argument("--clips", type=int, default=20_000, help="the first corpus is repeated to so many for speed")
     parser.add_argument("--every", type=int, default=1, help="use only every Nth clip for agreement")
     parser.add_argument("--features", default=DEFAULT_FEATURES)
     parser.add_argument("--device", default="cuda")

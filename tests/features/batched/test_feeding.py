@@ -73,6 +73,9 @@ def test_a_killed_decoder_gives_one_message(fed, clips, monkeypatch):
         extract(clips, fed, UNCACHED)
 
 
-def test_long_clips_travel_alone():
-    short, long = (Job(Clip("a.wav", start=0, end=end), True, True) for end in (2, 600))
+def test_long_clips_travel_alone(clips, tmp_path):
+    (big := tmp_path / "big.wav").write_bytes(bytes(5_000_000))
+    short, long = (Job(Clip(str(big), start=0, end=end), True, True) for end in (2, 600))
+    ends_early = Job(clips[0]._replace(end=600), True, True)
+    assert [len(task) for task in feeding._tasks([ends_early] * 5, 4)] == [4, 1]
     assert [len(task) for task in feeding._tasks([short] * 5 + [long] * 2 + [None], 4)] == [4, 2, 1, 1]

@@ -68,7 +68,6 @@ def test_it_pools_transformers_own_hidden_states(torch, tiny, sounds):
         np.testing.assert_allclose(extractor(sound), expected, atol=1e-4)
 
 
-@pytest.mark.filterwarnings("ignore:Support for mismatched key_padding_mask")
 def test_a_clip_does_not_hear_its_batch(torch, tiny, sounds):
     extractor = get_extractor(f"hf:{tiny[1]}")
     with torch.inference_mode():

@@ -7,6 +7,7 @@ from emotune.features.batched.whisper import TorchWhisper
 from emotune.features.catalog import get_extractor
 from emotune.features.conditioning import condition
 from emotune.features.extraction import extract
+from emotune.features.whisper.checkpoint import load_checkpoint
 from emotune.features.whisper.variants import VARIANTS
 from emotune.features.whisper.window import window
 from emotune.records.errors import EmotuneError, ModelError
@@ -23,6 +24,13 @@ def floating(int8):
     return TorchWhisper(int8.variant, int8.version, "cpu")
 
 
+@pytest.fixture
+def unrounded(int8):
+    extractor = TorchWhisper(int8.variant, int8.version, "cpu")
+    extractor._weights = lambda progress: load_checkpoint(int8.variant, progress)
+    return extractor
+
+
 def distance(found, expected):
     return np.linalg.norm(np.float32(found) - expected) / np.linalg.norm(np.float32(expected))
 
@@ -35,7 +43,7 @@ def test_a_model_sees_the_same_feature_set_on_every_device(name):
         assert getattr(gpu, field) == getattr(cpu, field)
 
 
-def test_a_stand_in_counts_as_many_copies_of_its_frame(torch, tiny_whisper, floating, sounds):
+def test_a_stand_in_counts_as_many_copies_of_its_frame(torch, tiny_whisper, unrounded, sounds):
     """Transformers' own modules, with no bias: each stand-in is really there as often as it is said to count."""
     encoder, gelu = tiny_whisper[0].encoder, torch.nn.functional.gelu
     sound = sounds[0][: 59 * 320]
@@ -49,7 +57,7 @@ def test_a_stand_in_counts_as_many_copies_of_its_frame(torch, tiny_whisper, floa
         for layer in encoder.layers:
             frames = layer(frames[None], None)[0].reshape(1500, -1)
             expected.append(torch.nn.functional.layer_norm(frames[:60], (32,)).mean(0))
-    found = floating._ready(no_progress).means([floating.frontend(sound)])[0]
+    found = unrounded._ready(no_progress).means([unrounded.frontend(sound)])[0]
     np.testing.assert_allclose(found, torch.cat(expected), atol=1e-4)
 
 
@@ -57,6 +65,10 @@ def test_it_agrees_with_int8_also_past_one_window(int8, floating, sounds):
     for sound in *sounds, np.tile(sounds[2], 5):
         assert distance(floating(sound), int8(sound)) < 0.02
     assert distance(floating(sounds[0]), int8(sounds[1])) > 0.1
+
+
+def test_the_weights_are_rounded_as_the_int8_graph_rounds_them(int8, floating, unrounded, sounds):
+    assert distance(floating(sounds[2]), int8(sounds[2])) < 0.5 * distance(unrounded(sounds[2]), int8(sounds[2]))
 
 
 @pytest.mark.parametrize("batch_frames", [300, 10**5])
@@ -77,11 +89,9 @@ def test_cache_entries_are_apart_from_those_of_int8(int8, floating, clips, tmp_p
 
 
 def test_published_weights_are_fetched_once(int8, floating, sounds, tmp_path, monkeypatch):
-    from emotune.features.whisper import checkpoint
-
-    weights, expected = [checkpoint.load_checkpoint(int8.variant, no_progress)], floating(sounds[0])
+    weights, expected = [load_checkpoint(int8.variant, no_progress)], floating(sounds[0])
     monkeypatch.setenv("EMOTUNE_CACHE", str(tmp_path))
-    monkeypatch.setattr(checkpoint, "load_checkpoint", lambda *_: weights.pop())
+    monkeypatch.setattr("emotune.features.whisper.checkpoint.load_checkpoint", lambda *_: weights.pop())
     published = replace(int8.variant, name="whisper-test")
     for _ in range(2):
         assert distance(TorchWhisper(published, "1", "cpu")(sounds[0]), expected) < 0.002

@@ -15,7 +15,7 @@ from emotune.records.errors import EmotuneError
 from emotune.records.runtime import Runtime
 
 # Threads share one interpreter lock and cannot keep up with a GPU, but processes take a second to start.
-_CLIPS_WORTH_PROCESSES = 400
+_CLIPS_WORTH_PROCESSES = 200
 _CLIPS_A_TASK, _BYTES_A_TASK = 24, 4_000_000
 _TASKS_A_CORE = 4
 _BYTES_A_SECOND = 32_000
@@ -85,6 +85,5 @@ def _tasks(jobs: Iterable[Job | None], size: int) -> Iterator[list[Job | None]]:
 def _rough_bytes(clip: Clip) -> float:
     if clip.waveform is not None:
         return clip.waveform.samples.nbytes
-    if clip.end is not None:
-        return max(clip.end - (clip.start or 0), 0) * _BYTES_A_SECOND
-    return os.path.getsize(clip.path) if os.path.isfile(clip.path) else 0
+    size = os.path.getsize(clip.path) if os.path.isfile(clip.path) else 0
+    return size if clip.end is None else min(size, max(clip.end - (clip.start or 0), 0) * _BYTES_A_SECOND)

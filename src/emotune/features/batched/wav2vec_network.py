@@ -1,6 +1,7 @@
 """Transformers' wav2vec2, HuBERT and WavLM layers, run so that padding changes nothing."""
 
 import inspect
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,9 @@ class Wav2VecNetwork(Network):
     def __init__(self, variant: Variant, family: str, settings: Mapping[str, Any], weights: Path) -> None:
         super().__init__(variant)
         self.relative_positions = family == "WavLM"
+        if self.relative_positions:
+            # Transformers' WavLM sets this off with any mask, and nobody here can act on it.
+            warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
         model = _empty_model(variant, family, settings, "eager" if self.relative_positions else "sdpa")
         self.feature_extractor, self.feature_projection = model.feature_extractor, model.feature_projection
         self.encoder, self.normalise_first = model.encoder, not model.config.do_stable_layer_norm

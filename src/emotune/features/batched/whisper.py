@@ -23,6 +23,13 @@ def _piece(sound: np.ndarray, mels: int, precision: str) -> Piece:
     return Piece(len(whole.sources), whole._replace(mel=whole.mel.astype(precision)))
 
 
+def _fresh_weights(variant: Variant, progress: Progress) -> dict[str, np.ndarray]:
+    from emotune.features.batched.rounding import as_in_int8
+    from emotune.features.whisper.checkpoint import load_checkpoint
+
+    return as_in_int8(load_checkpoint(variant, progress), variant.depth)
+
+
 class TorchWhisper(TorchEncoder):
     def __init__(self, variant: Variant, version: str, device: str) -> None:
         precision = "float32" if device == "cpu" else "float16"
@@ -35,14 +42,12 @@ class TorchWhisper(TorchEncoder):
 
     def _weights(self, progress: Progress) -> dict[str, np.ndarray]:
         """A published encoder is kept in the cache, in half precision, so that later runs need no network."""
-        from emotune.features.whisper.checkpoint import load_checkpoint
-
         if self.variant.is_local:
-            return load_checkpoint(self.variant, progress)
+            return _fresh_weights(self.variant, progress)
         copy = cache_folder() / "encoders" / f"{self.name}-{self.version}.safetensors"
         if not copy.exists():
             with atomic_path(copy) as path:
-                weights = load_checkpoint(self.variant, progress)
+                weights = _fresh_weights(self.variant, progress)
                 save_file({name: weight.astype(np.float16) for name, weight in weights.items()}, path)
         try:
             return load_file(copy)

@@ -17,7 +17,7 @@ _ALIGNMENT = 16
 
 
 class WhisperNetwork(Network):
-    batch_frames = 24_000
+    batch_frames = 12_000
 
     def __init__(self, variant: Variant, weights: Mapping[str, np.ndarray]) -> None:
         super().__init__(variant)
