@@ -19,7 +19,7 @@ import wave
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -77,7 +77,10 @@ def spread(milliseconds: list[float]) -> str:
 def keys(options: argparse.Namespace, folder: Path) -> None:
     from playwright.sync_api import sync_playwright
 
-    clips = real_clips(options)[: options.clips]
+    # The corpora are a little short of 5,000 clips, so each further round of them starts 0.1 s later.
+    real = real_clips(options)
+    rounds = (clip._replace(start=(clip.start or 0) + late / 10 or None) for late in count() for clip in real)
+    clips = list(islice(rounds, options.clips))
     classes = sorted({clip.label for clip in clips})
     truth = {(clip.speaker, Path(clip.path).name, clip.start): clip.label for clip in clips}
     hidden = [clip if row < options.labelled else clip._replace(label=None) for row, clip in enumerate(clips)]

@@ -49,11 +49,14 @@ def test_each_clip_offered_is_the_one_that_suggest_gives(labeller, calls, model)
     assert [each["count"] for each in state["classes"]] == [9, 9, 9, 8]
 
 
-def test_the_guess_is_made_without_the_label_and_undo_restores_the_file(labeller, calls):
+@pytest.mark.parametrize("many", [200, 0])
+def test_the_guess_is_made_without_the_label_and_undo_restores_the_file(labeller, calls, monkeypatch, many):
+    monkeypatch.setattr("emotune.api.labelling._MANY_LABELS", many)
     client, before = labeller(calls), Path(calls).read_bytes()
     clip, guesses = client.get("/state").json()["clip"], []
     for label in ("anger", "sadness"):
         guesses.append(give(client, clip, label).json()["guess"])
+        assert client.get(f"/clips/{clip['id']}/audio").status_code == 200
         assert give(client, clip, None, was=label).json()["clip"] == clip
     assert guesses[0] == guesses[1] and guesses[0]["label"] in CLASSES
     assert Path(calls).read_bytes() == before
@@ -204,3 +207,24 @@ def test_the_command_refuses_to_save_over_an_input(calls, model, monkeypatch):
     ):
         with pytest.raises(OptionError, match="would overwrite the input"):
             CliRunner().invoke(app, f"label labels.csv --port 0 {options}".split(), catch_exceptions=False)
+
+
+def test_classes_that_the_base_model_lacks_are_learned_from_nothing(labeller, calls):
+    client = labeller(calls, "keen,sulky")
+    state = client.get("/state").json()
+    for label in ("keen", "sulky"):
+        assert "Label at least one" in client.post("/model").json()["detail"]
+        state = give(client, state["clip"], label).json()
+    assert emotune.load(client.post("/model").json()["path"]).classes == ("keen", "sulky")
+
+
+def test_a_label_that_cannot_be_written_is_not_acknowledged(labeller, calls, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    client = labeller(calls)
+    state = client.get("/state").json()
+    monkeypatch.setattr(os, "fsync", full_disk)
+    answer = give(client, state["clip"], "anger")
+    assert answer.status_code == 500 and "No space left" in answer.json()["detail"]
+    assert client.get("/state").json() == state

@@ -8,15 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from tempfile import SpooledTemporaryFile
 
+import httpx
 import numpy as np
 import pytest
 import soundfile
 from typer.testing import CliRunner
 from websockets.sync.client import connect
 
+from emotune.api.timeline import Timeline
 from emotune.audio.decode import decode
 from emotune.cli.main import app
 from emotune.records.clips import Clip
+from emotune.records.predictions import Prediction
 from emotune.web import uploads
 from tests.web.servers import command
 
@@ -211,3 +214,26 @@ def test_the_command_takes_a_token_from_the_environment_and_stops_quietly(tmp_pa
         assert client.get("/health", params={"token": token}).json()["status"] == "ok"
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait(), token in said) == ("", 0, False)
+
+
+def test_work_stops_quietly_when_its_client_leaves(served, examples, caplog, monkeypatch):
+    given = []
+
+    def slow_timeline(model, *_, **__):
+        def segments():
+            for _ in range(1000):
+                time.sleep(0.01)
+                given.append(Prediction("a", 0, 1, None, None, None, "no_speech", {}))
+                yield given[-1]
+
+        return Timeline("a", 1000, segments())
+
+    monkeypatch.setattr("emotune.api.timeline.timeline", slow_timeline)
+    with pytest.raises(httpx.ReadTimeout):
+        served.post("/timeline", files={"file": ("a", b"a")}, timeout=0.3)
+    with live(served) as connection:
+        connection.send(
+            np.pad(decode(Clip(str(examples / "clips" / "001.opus"))) * 9999, 16000).astype("<i2").tobytes()
+        )
+    wait_for_requests(served, 0)
+    assert len(given) < 500 and not caplog.records

@@ -27,6 +27,9 @@ from emotune.records.files import PathLike
 from emotune.records.labels import canonical_label, parse_classes
 from emotune.records.runtime import Runtime
 
+# Past this many labels a fit is slow, and one more label hardly moves it.
+_MANY_LABELS = 200
+
 
 class UnknownClipError(EmotuneError):
     """An id that names no clip of this corpus."""
@@ -82,12 +85,15 @@ class Labelling:
         self._shape: tuple[object, ...] = ()
         self._labels: list[str | None] = []
         self._given: list[int] = []
+        self._fitted: Adapted | None = None
+        self._fitted_on = self._labels
         self._refresh()
 
     def clip(self, clip_id: str) -> Clip:
         return self._vectors.clips[self._row(clip_id)]
 
     def standing(self) -> Standing:
+        """With many labels, the next clip is chosen without waiting for the latest to be fitted: see `refit`."""
         with self._lock:
             self._refresh()
             counts = Counter(self._labels)
@@ -96,7 +102,8 @@ class Labelling:
             # A copy of a recording has nothing to teach, and would flatter the estimate.
             passed = np.isin(self._copies, self._copies[[*np.flatnonzero(~unlabelled), *skipped]])[self._kept]
             labels, skip = self._kept_labels(), np.flatnonzero(passed).tolist()
-            best = None if passed.all() else self._kept[self._adapter.suggest(labels, 1, skip, self._fit())[0]]
+            fitted = self._fitted if self._fitted and len(self._given) > _MANY_LABELS else self.refit()
+            best = None if passed.all() else self._kept[self._adapter.suggest(labels, 1, skip, fitted)[0]]
             return Standing(
                 {name: counts[name] for name in self._classes},
                 len(self._kept),
@@ -119,6 +126,13 @@ class Labelling:
             guess = self._guess(row) if label and found is None else None
             self.file.set_label(self._indices[row], label)
             return guess
+
+    def refit(self) -> Adapted:
+        """Bring the fit up to date, if it is not. Calling this while a clip plays spares the next label the wait."""
+        with self._lock:
+            if self._fitted is None or self._fitted_on is not self._labels:
+                self._fitted, self._fitted_on = self._adapter.fit(self._kept_labels(), validate=False), self._labels
+            return self._fitted
 
     def skip(self, clip_id: str, skipped: bool = True) -> None:
         with self._lock:
@@ -185,7 +199,6 @@ class Labelling:
         labels = [clips[index].label for index in self._indices]
         if labels != self._labels:
             self._labels = labels
-            self._fitted: Adapted | None = None
             # The file does not say in which order its labels were given, so those found together are shuffled.
             new = sorted({row for row, label in enumerate(labels) if label} - set(self._given))
             self._given = [row for row in self._given if labels[row]]
@@ -205,12 +218,8 @@ class Labelling:
     def _kept_labels(self) -> list[str | None]:
         return [self._labels[row] for row in self._kept.tolist()]
 
-    def _fit(self) -> Adapted:
-        self._fitted = self._fitted or self._adapter.fit(self._kept_labels(), validate=False)
-        return self._fitted
-
     def _guess(self, row: int) -> Guess:
-        probabilities = self._fit().probabilities[np.searchsorted(self._kept, row)]
+        probabilities = self.refit().probabilities[np.searchsorted(self._kept, row)]
         return Guess(self._adapter.classes[int(probabilities.argmax())], float(probabilities.max()))
 
 

@@ -1,5 +1,6 @@
 """emotune label"""
 
+import os
 import sys
 import threading
 from pathlib import Path
@@ -38,6 +39,9 @@ def label(
 ) -> None:
     """Label the most useful clips in the browser, and save the adapted model."""
     require_extra("web", "emotune label", *WEB_MODULES)
+    # A refit is many small products. Sharing each among cores that the browser also wants takes three times as long.
+    for library in ("OPENBLAS", "MKL"):
+        os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     import webbrowser
 
     from emotune.api.labelling import Labelling

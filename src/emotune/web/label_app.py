@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import Depends, FastAPI, Request, Response
 from pydantic import BaseModel
+from starlette.background import BackgroundTask
 
 from emotune.api.labelling import LabelConflictError, Labelling, UnknownClipError
 from emotune.audio.decode import decode
@@ -71,7 +72,9 @@ def label_app(session: Labelling, title: str, output: Path, access: Access) -> F
 
     @app.get("/clips/{clip_id}/audio")
     def audio(clip_id: str) -> Response:
-        return Response(_playable(session.clip(clip_id)), media_type="audio/wav")
+        return Response(
+            _playable(session.clip(clip_id)), media_type="audio/wav", background=BackgroundTask(session.refit)
+        )
 
     @app.put("/clips/{clip_id}/label")
     def label(clip_id: str, body: Body) -> Response:

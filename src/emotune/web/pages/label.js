@@ -36,7 +36,7 @@ async function act(action) {
   } catch (error) {
     showProblem(error.message);
     say("That was not done.");
-    if (error.status === 409 || error.status === 404) await call("GET", "state").then(show).catch(() => {});
+    if (error.status) await call("GET", "state").then(show).catch(() => {});
   } finally {
     sessionStorage.setItem("steps", JSON.stringify(steps));
     byId("undo").disabled = !steps.length;

@@ -4,9 +4,11 @@ import { byId, clock, playFrom } from "./common.js";
 const WAV_HEADER = 44;
 const RATE = 16000;
 const PIXELS_A_BAR = 5;
+const FRAME_MILLISECONDS = 50;
 const player = byId("player");
 let samples = new Int16Array();
 let bars = [];
+let animation;
 
 function drawWave() {
   const count = Math.floor(byId("wave").clientWidth / PIXELS_A_BAR);
@@ -29,8 +31,9 @@ function drawProgress() {
 }
 
 function animate() {
+  clearTimeout(animation);
   drawProgress();
-  if (!player.paused) requestAnimationFrame(animate);
+  if (!player.paused) animation = setTimeout(animate, FRAME_MILLISECONDS);
 }
 
 // Browsers refuse to play before the first click or key press.
