@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import BrokenExecutor
 from functools import partial
 
 from emotune.features.analysis import Analysis, Job
 from emotune.features.batched.encoder import Heard, TorchEncoder, hear_all
+from emotune.features.batched.processes import Processes
 from emotune.features.pipeline import ahead
-from emotune.features.relay import relayed
 from emotune.features.workers import NOTHING_NEW, Workers
 from emotune.records.clips import Clip
 from emotune.records.errors import EmotuneError
@@ -19,7 +19,6 @@ _CLIPS_WORTH_PROCESSES = 200
 _CLIPS_A_TASK, _BYTES_A_TASK = 24, 4_000_000
 _TASKS_A_CORE = 4
 _BYTES_A_SECOND = 32_000
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Feeders(Workers):
@@ -27,14 +26,14 @@ class Feeders(Workers):
 
     def __init__(self, extractor: TorchEncoder, runtime: Runtime, count: int) -> None:
         super().__init__(extractor, runtime, count)
-        self._processes: Executor | None = None
+        self._processes: Processes | None = None
 
     def run_jobs(self, jobs: Iterable[Job | None]) -> Iterator[Analysis]:
         return self.extractor.finish(self._heard(self.prepared(jobs)))
 
     def close(self) -> None:
         if self._processes is not None:
-            self._processes.shutdown(kill_workers=True)  # type: ignore[call-arg]
+            self._processes.close()
         super().close()
 
     def _heard(self, jobs: Iterable[Job | None]) -> Iterator[Heard]:
@@ -56,12 +55,8 @@ class Feeders(Workers):
         return (heard for done in [future] for heard in done.result())
 
     def _in_process(self, task: list[Job | None]) -> Iterator[Heard]:
-        if self._processes is None:
-            # Unlike multiprocessing, loky neither forks a process that uses CUDA nor runs the user's script again.
-            from joblib.externals.loky import ProcessPoolExecutor
-
-            self._processes = ProcessPoolExecutor(self.runtime.workers, env=_ONE_THREAD)
-        future = self._processes.submit(relayed, partial(hear_all, task, self.extractor.frontend))
+        self._processes = self._processes or Processes(self.runtime.workers)
+        future = self._processes.submit(partial(hear_all, task, self.extractor.frontend))
         return (heard for done in [future] for heard in done.result().unwrap())
 
 

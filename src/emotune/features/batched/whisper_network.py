@@ -26,7 +26,7 @@ class WhisperNetwork(Network):
             encoder_attention_heads=variant.heads,
             decoder_attention_heads=variant.heads,
             encoder_ffn_dim=len(weights.get("layers.0.fc1.bias", ())),
-            attn_implementation="sdpa",
+            attn_implementation="sdpa",  # type: ignore[call-arg]
         )
         with torch.device("meta"):
             self.conv1 = nn.Conv1d(variant.mels, variant.width, 3)

@@ -68,7 +68,7 @@ class Cluster(Workers):
                     f"A worker of {self.runtime.cluster} cannot see {hidden}, which exists here. "
                     "Mount the audio at the same path on every worker."
                 )
-            new = iter(analyses)
+            new: Iterator[Analysis] = iter(analyses)
             yield from (next(new) if job else NOTHING_NEW for job in part)
 
     def close(self) -> None:

@@ -8,7 +8,6 @@ from emotune.features.analysis import ANALYSIS_VERSION, Analysis, Job, analyse
 from emotune.features.batched.encoder import TorchEncoder, hear
 from emotune.features.cache_keys import CacheKeys
 from emotune.features.catalog import get_extractor
-from emotune.features.devices import require_device
 from emotune.features.extractor import Extractor
 from emotune.records.clips import Clip
 from emotune.records.errors import ModelError
@@ -39,7 +38,6 @@ def analyse_jobs(jobs: Sequence[Job], folder: str, recipe: Recipe) -> tuple[list
             f"It has {own.features or 'speech detection'} at version {own.version}, but the client has "
             f"{recipe.version}. Install the same emotune and encoder on both."
         )
-    require_device(recipe.device)
     anchored = [job._replace(clip=_anchored(job.clip, folder)) for job in jobs]
     if isinstance(extractor, TorchEncoder) and extractor.batched:
         analyses = list(extractor.finish(hear(job, extractor.frontend) for job in anchored))
