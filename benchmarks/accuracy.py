@@ -29,6 +29,7 @@ from emotune.methods.ridge.discriminant import Penalties
 from emotune.records.runtime import cache_folder
 
 CORPORA = {"emodb": "EmoDB", "ravdess": "RAVDESS", "casia": "CASIA", "nemo": "nEMO", "urdu": "URDU"}
+BY_CORPUS = (*CORPORA.values(), "mean", "required")
 FOUR = ("anger", "happiness", "neutral", "sadness")
 WITHIN_FLOORS = {"emodb": (94.5, 96), "ravdess": (76, 82), "casia": (50, 64)}
 TRANSFER_FLOORS = {"alone": 61, "0 labels": 76, "20 labels": 77, "20 suggested": 77, "all labels": 86}
@@ -62,7 +63,7 @@ def target(name):
     return usable_vectors(four_classes(name), base(name).card.features, RUNTIME)
 
 
-def head(title, first, columns=(*CORPORA.values(), "mean", "target")):
+def head(title, first, columns=BY_CORPUS):
     print(f"\n### {title}\n\n| {first} | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
 
 

@@ -1,8 +1,12 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+import emotune
 
 ROOT = Path(__file__).parent.parent
 
@@ -28,3 +32,21 @@ def shared():
 def examples():
     """The folder of synthetic speech."""
     return ROOT / "examples"
+
+
+@pytest.fixture(scope="session")
+def adapted(examples):
+    """The starter, adapted to the synthetic speech."""
+    return emotune.load().adapt(examples / "labels.csv")
+
+
+@pytest.fixture
+def run():
+    """Runs the command line in a process of its own."""
+
+    def run(*arguments, cwd=None, **environment):
+        command = [sys.executable, "-m", "emotune", *map(str, arguments)]
+        environment = os.environ | {name: str(value) for name, value in environment.items()}
+        return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, encoding="utf-8", check=False)
+
+    return run

@@ -159,12 +159,7 @@ class Recognizer:
     def _probabilities(self, values: np.ndarray, speakers: np.ndarray, names: Sequence[str]) -> np.ndarray:
         if not len(values):
             return values
-        try:
-            every = self.scorer.probabilities(values.astype(np.float32), speakers).reshape(
-                len(values), len(self.classes)
-            )
-        except (ValueError, TypeError, IndexError, KeyError, AttributeError) as error:
-            raise ModelError(f"The model's parts do not fit together ({error}). Make the model again.") from error
+        every = self.scorer.probabilities(values.astype(np.float32), speakers)
         chosen = np.maximum(every[:, [self.classes.index(name) for name in names]], 1e-300, dtype=np.float64)
         return (chosen / chosen.sum(axis=1, keepdims=True)).round(_DECIMALS)
 

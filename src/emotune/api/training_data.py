@@ -107,7 +107,8 @@ def fitting(role: str, corpus: Corpus, labelled: int) -> Fitting:
 
 def published_names(clips: Sequence[Clip]) -> list[str]:
     """The public corpus that each clip is from, or "" if its name does not tell."""
-    return [found.layout.name if found else "" for found in recognise([clip.path for clip in clips])]
+    found = recognise([clip.path for clip in clips]) or [None] * len(clips)
+    return [each.layout.name if each else "" for each in found]
 
 
 def also_heard(heard: Heard | None, fingerprints: np.ndarray, labelled: np.ndarray) -> Heard:

@@ -47,10 +47,10 @@ def feature_set(name: str | None, corpus: Corpus, runtime: Runtime) -> FeatureSe
     """The named set for audio, and a table's own columns for a table."""
     if corpus.columns is None:
         extractor = get_extractor(name or DEFAULT_FEATURES, runtime.device)
-        return FeatureSet(extractor.name, extractor.version, extractor.views)
+        return FeatureSet(extractor.name, extractor.width, extractor.version, extractor.views)
     if name not in (None, TABLE_FEATURES):
         raise OptionError(f"{corpus.name} is a feature table, so {name} cannot be computed. Leave out --features.")
-    return FeatureSet(TABLE_FEATURES, columns=corpus.columns)
+    return FeatureSet(TABLE_FEATURES, len(corpus.columns), columns=corpus.columns)
 
 
 def extractor_of(features: FeatureSet, runtime: Runtime) -> Extractor:

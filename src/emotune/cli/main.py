@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from emotune.cli import reproduce
 from emotune.cli.adapt import adapt
 from emotune.cli.cache import cache
 from emotune.cli.check import check
@@ -33,6 +34,7 @@ app.command()(timeline)
 app.command()(serve)
 app.command()(features)
 app.command()(check)
+app.add_typer(reproduce.app, name="reproduce")
 app.command()(info)
 app.command()(cache)
 

@@ -53,7 +53,7 @@ def _read(table: Table, roles: dict[str, int], options: ReadOptions) -> Corpus:
         if "label" in roles or ("path" in roles and any(map(has_audio_suffix, table.peek(roles["path"])))):
             raise
         raise NotAManifestError(str(error)) from None
-    return Corpus(os.path.splitext(os.path.basename(table.path))[0], tuple(clips), "manifest")
+    return Corpus(_name(table.path), tuple(clips), "manifest")
 
 
 def read_manifest(table: Table, roles: dict[str, int], options: ReadOptions) -> Manifest:
@@ -118,3 +118,10 @@ def _is_note(table: Table, roles: dict[str, int], row: int) -> bool:
     alone = not any(table.cell(column, row) for role, column in roles.items() if role != "path")
     wordy = " " in path or not any(map(str.isalnum, path))
     return alone and wordy and not os.path.isfile(os.path.join(os.path.dirname(table.path), path))
+
+
+def _name(path: str) -> str:
+    """A table with a name that any corpus could have goes by its folder's."""
+    folder, file = os.path.split(os.path.abspath(path))
+    stem = os.path.splitext(file)[0]
+    return os.path.basename(folder) or stem if stem.lower() in ("labels", "manifest", "metadata") else stem

@@ -10,6 +10,7 @@ class FeatureSet:
     """The features that a model reads. Those from a user's table have the name "table" and their `columns`."""
 
     name: str
+    width: int
     version: str = ""
     views: int = 1
     columns: tuple[str, ...] | None = field(default=None, repr=False)

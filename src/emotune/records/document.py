@@ -45,7 +45,10 @@ class Series:
 
 @dataclass(frozen=True)
 class Plot:
-    """For bars, each `x` is a position in `categories`."""
+    """With `categories`, each `x` is a position among them.
+
+    For points, `y_range` covers both axes, and a dashed series of one point is a named landmark.
+    """
 
     title: str
     kind: Literal["lines", "points", "bars"]

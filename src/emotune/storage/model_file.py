@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from emotune.storage.parts import put_together, take_apart
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 2 * 10**9
+_MOST_COLUMNS = 10**7
 
 
 class Heard(NamedTuple):
@@ -56,8 +57,10 @@ def read_model(path: PathLike) -> tuple[ModelCard, Scorer, Heard]:
         scorer = put_together(content["scorer"], arrays)
         if not isinstance(scorer, Scorer):
             raise TypeError("it holds no scorer")
-        return _card(content["card"]), scorer, Heard(*(arrays[f"heard.{name}"] for name in Heard._fields))
-    except (SafetensorError, OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        card = _card(content["card"])
+        _try_out(scorer, card)
+        return card, scorer, Heard(*(arrays[f"heard.{name}"] for name in Heard._fields))
+    except (SafetensorError, OSError, ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise ModelError(
             f"{path} is damaged or is not an emotune model ({type(error).__name__}: {error}). "
             "Copy it again, or make it again with 'emotune train' or 'emotune adapt'."
@@ -65,15 +68,23 @@ def read_model(path: PathLike) -> tuple[ModelCard, Scorer, Heard]:
 
 
 def _card(fields: dict) -> ModelCard:
-    features, classes = fields["features"], tuple(fields["classes"])
-    if not all(isinstance(text, str) for text in (*classes, fields["method"], features["name"], features["version"])):
+    features = FeatureSet(**fields["features"])
+    features = replace(features, columns=features.columns and tuple(features.columns))
+    history = tuple(Fitting(**{**each, "published": tuple(each["published"])}) for each in fields["history"])
+    card = ModelCard(tuple(fields["classes"]), fields["method"], features, history)
+    texts = (*card.classes, *card.terms, card.method, features.name, features.version, *(f.corpus for f in history))
+    if not all(isinstance(text, str) for text in texts):
         raise TypeError("a name is not text")
-    return ModelCard(
-        classes,
-        fields["method"],
-        FeatureSet(**{**features, "columns": features["columns"] and tuple(features["columns"])}),
-        tuple(Fitting(**{**each, "published": tuple(each["published"])}) for each in fields["history"]),
-    )
+    return card
+
+
+def _try_out(scorer: Scorer, card: ModelCard) -> None:
+    """Parts that do not fit together fail here, and not in the middle of a job."""
+    if not 0 < card.features.width <= _MOST_COLUMNS:
+        raise ValueError(f"it reads {card.features.width} features")
+    found = scorer.probabilities(np.zeros((1, card.features.width), np.float32), np.array([""]))
+    if found.shape != (1, len(card.classes)) or not np.isfinite(found).all():
+        raise ValueError("its weights do not fit its classes")
 
 
 def _checksum(text: str, arrays: dict[str, np.ndarray]) -> str:

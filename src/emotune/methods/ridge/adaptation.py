@@ -9,7 +9,8 @@ from emotune.methods.ridge.composition import Composer, Composition
 from emotune.methods.ridge.confidence import matching_sharpness
 from emotune.methods.ridge.correction import Corrector
 from emotune.methods.ridge.discriminant import span_of
-from emotune.methods.ridge.scorer import RARE, RidgeScorer, softmax
+from emotune.methods.ridge.hypotheses import Cloud
+from emotune.methods.ridge.scorer import RARE, REACH_FROM_ONE_CORPUS, RidgeScorer, softmax
 from emotune.methods.ridge.self_training import Clouds, self_train
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.subspace import find_subspace
@@ -80,7 +81,7 @@ class Adaptation:
         turn = prototypes.T @ span_of(prototypes @ prototypes.T)
         self._mean = (points.mean(axis=0) - self._middle) @ turn
         self._composer = Composer(
-            (points - self._middle) @ turn, prototypes @ turn, self.speakers, resting, all_present
+            Cloud((points - self._middle) @ turn, prototypes @ turn, base.reach, self.speakers, resting), all_present
         )
         self._composed = len(chosen)
         centring = self._composer.composition(np.zeros(len(chosen))).centring
@@ -179,13 +180,14 @@ class Adaptation:
             log_prior=log_prior * sharpness,
             speakers=tuple(self.speakers.ids[self._centred].tolist()),
             offsets=np.vstack([anyone + voices, anyone]),
+            reach=REACH_FROM_ONE_CORPUS,
             sharpness=(float(sharpness), float(stranger)),
         )
 
 
 def _log_prior(mix: np.ndarray) -> np.ndarray:
     """Holds back the classes that seem absent. The full mix would cost those that are merely rare their recall."""
-    return 0.4 * np.log((mix + RARE) / (mix + 0.03))
+    return 0.4 * np.log((mix + RARE) / (mix + 0.015))
 
 
 def _with_new_classes(

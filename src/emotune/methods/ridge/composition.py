@@ -12,15 +12,14 @@ import numpy as np
 
 from emotune.methods.ridge.hypotheses import SPEAKER_SHIFT, Cloud
 from emotune.methods.ridge.scorer import RARE, softmax
-from emotune.methods.ridge.speakers import Speakers
 
 # The mixes that are tried, and their prior chances.
-_DOMINANT_SHARES = (0.5, 0.7, 0.85)
+_DOMINANT_SHARES = (0.5, 0.65, 0.8, 0.9)
 _EVEN, _DOMINATED, _MOSTLY_AT_REST, _ONE_CLASS = 0.5, 0.1, 0.15, 0.15
 # With this many clips, the target is moved half of the way.
 _FEW_CLIPS = 12
 # A wrong move on a target of one emotion is costly, so weak belief in variety counts as none.
-_DOUBTFUL_TO_SURE = (0.4, 0.75)
+_DOUBTFUL_TO_SURE = (0.45, 0.78)
 # Speakers who differ from each other about as much as their own clips do may each have one emotion.
 _WITHIN_SHARE = 0.62
 
@@ -44,20 +43,16 @@ class Composition:
 class Composer:
     """Weighs the hypotheses once, so that labels can then be taken in at no cost.
 
-    `resting` is the class that real speech is mostly in, if there is one. `all_present` says that the user named the
-    classes, so that no subset of them need be tried.
+    `all_present` says that the user named the classes, so that no subset of them need be tried.
     """
 
-    def __init__(
-        self, points: np.ndarray, prototypes: np.ndarray, speakers: Speakers, resting: int | None, all_present: bool
-    ) -> None:
-        self._cloud = cloud = Cloud(points, prototypes, speakers, resting)
-        count = len(prototypes)
+    def __init__(self, cloud: Cloud, all_present: bool) -> None:
+        self._cloud, count = cloud, len(cloud.prototypes)
         subsets = [np.ones(count, bool)] if all_present else cloud.likely_subsets()
         # A subset was the best of many of its size, and its prior pays for that.
         mixes = [(each / each.sum(), _EVEN / len(subsets) / comb(count, int(each.sum()))) for each in subsets]
         for leader, alone in enumerate(np.eye(count)):
-            prior = (_DOMINATED / count + _MOSTLY_AT_REST * (leader == resting)) / len(_DOMINANT_SHARES)
+            prior = (_DOMINATED / count + _MOSTLY_AT_REST * (leader == cloud.resting)) / len(_DOMINANT_SHARES)
             mixes += [(share * alone + (1 - share) * (1 - alone) / (count - 1), prior) for share in _DOMINANT_SHARES]
             mixes.append((alone, _ONE_CLASS / count))
         shares, priors = map(np.array, zip(*mixes, strict=True))

@@ -39,9 +39,15 @@ class Hypotheses(NamedTuple):
 
 
 class Cloud:
-    """The target's clips as deviations from their speaker's mean or, if few speakers have several, from the whole's."""
+    """The target's clips as deviations from their speaker's mean or, if few speakers have several, from the whole's.
 
-    def __init__(self, points: np.ndarray, prototypes: np.ndarray, speakers: Speakers, resting: int | None) -> None:
+    `reach` is the expected share of the prototypes' length, and `resting` the class that most real speech is in.
+    """
+
+    def __init__(
+        self, points: np.ndarray, prototypes: np.ndarray, reach: float, speakers: Speakers, resting: int | None
+    ) -> None:
+        self.reach, self.resting = reach, resting
         self.prototypes, self.speakers, self.mean = prototypes, speakers, points.mean(axis=0)
         self.rays = prototypes - (0 if resting is None else prototypes[resting])
         self.voices = speakers.means(points)
@@ -69,7 +75,7 @@ class Cloud:
         grid = np.array(list(product(_REACH_STEPS, _BETWEEN.items(), _STRENGTHS)), object)
         step, strength = (np.tile(grid[:, column].astype(float), len(mixes)) for column in (0, 2))
         between, between_prior = np.tile(np.array(grid[:, 1].tolist()).T, len(mixes))
-        mix, reach = mixes.repeat(len(grid), axis=0), np.exp(_REACH_LOG_SPREAD * step)
+        mix, reach = mixes.repeat(len(grid), axis=0), self.reach * np.exp(_REACH_LOG_SPREAD * step)
         axes = self.prototypes.shape[1]
         centre = reach[:, None] * (mix @ self.prototypes)
         classes = reach[:, None, None] * self.prototypes - centre[:, None]

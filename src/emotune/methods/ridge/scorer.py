@@ -8,6 +8,8 @@ from emotune.methods.scorer import Scorer
 
 # The share of a class that seems absent.
 RARE = 1e-3
+# Classes lie closer together in a new corpus than in the one on which they were measured.
+REACH_FROM_ONE_CORPUS = 0.65
 
 
 @dataclass(frozen=True)
@@ -15,7 +17,8 @@ class RidgeScorer(Scorer):
     """Projects features into a small space, in which each class is a round cloud of unit variance at its prototype.
 
     `offsets` has a row for each of the sorted `speakers`, who were heard in adaptation, and a last row for everyone
-    else. `sharpness` scales the scores of these two groups. `scale`, each feature's spread, is only used to adapt.
+    else. `sharpness` scales the scores of these two groups. Two fields are only used to adapt: `scale` is each
+    feature's spread, and `reach` the share of the prototypes' length that a new corpus can be expected to show.
     """
 
     projection: np.ndarray
@@ -25,6 +28,7 @@ class RidgeScorer(Scorer):
     offsets: np.ndarray
     sharpness: tuple[float, float]
     scale: np.ndarray
+    reach: float
 
     def probabilities(self, features: np.ndarray, speakers: np.ndarray) -> np.ndarray:
         row_of = {speaker: row for row, speaker in enumerate(self.speakers)}

@@ -6,7 +6,7 @@ import numpy as np
 
 from emotune.methods.ridge.confidence import matching_sharpness
 from emotune.methods.ridge.discriminant import Discriminant, Penalties, fit_discriminant
-from emotune.methods.ridge.scorer import RidgeScorer, closeness
+from emotune.methods.ridge.scorer import REACH_FROM_ONE_CORPUS, RidgeScorer, closeness
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.training_set import TrainingSet
 from emotune.records.runtime import Progress
@@ -24,7 +24,8 @@ def train_base(data: TrainingSet, views: int, penalties: Penalties, progress: Pr
     """
     sample = data.rows(_sample(len(data)))
     corpora = np.unique(sample.domains, return_inverse=True)[1]
-    folds = corpora % _FOLDS if corpora.max() >= 2 else Speakers(sample.speakers, sample.domains).folds(_FOLDS)
+    by_corpus = corpora.max() >= 2
+    folds = corpora % _FOLDS if by_corpus else Speakers(sample.speakers, sample.domains).folds(_FOLDS)
     trials = []
     for fold in range(_FOLDS):
         trials += _trial(sample, folds == fold, views, penalties)
@@ -32,6 +33,8 @@ def train_base(data: TrainingSet, views: int, penalties: Penalties, progress: Pr
     whole = fit_discriminant(data, views, penalties)
     progress("Training", _FOLDS + 1, _FOLDS + 1)
     reach, noise, sharpness = _calibrate(trials or [(whole, sample)], whole)
+    # The trials learned from a part of the data, and so were wrong more often than the whole model will be.
+    sharpness *= (len(trials) / (len(trials) - 1)) ** 0.6 if len(trials) > 1 else 1
     projection = (whole.projection / noise).astype(np.float32)
     return RidgeScorer(
         projection=projection,
@@ -40,6 +43,7 @@ def train_base(data: TrainingSet, views: int, penalties: Penalties, progress: Pr
         speakers=(),
         offsets=(whole.centre @ projection)[None],
         sharpness=(sharpness, sharpness),
+        reach=1.0 if by_corpus else REACH_FROM_ONE_CORPUS,
         scale=whole.scale.astype(np.float32),
     )
 

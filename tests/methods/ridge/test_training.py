@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from emotune.methods.ridge.discriminant import Penalties, fit_discriminant
+from emotune.methods.ridge.estimator import AdaptiveRidge
+from emotune.methods.ridge.scorer import closeness
+from tests.methods.ridge.worlds import MEANS, WIDTH, corpus, uar
+
+
+@parametrize_with_checks([AdaptiveRidge(), AdaptiveRidge(views=2)])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+def test_without_penalties_it_is_linear_discriminant_analysis():
+    data, new = corpus(1, speakers=np.zeros(240, int)), corpus(2)
+    fit = fit_discriminant(data, 1, Penalties(1e-6, 0, 0))
+    ours = closeness((new.features - fit.centre) @ fit.projection, fit.prototypes)
+    theirs = LinearDiscriminantAnalysis(solver="lsqr").fit(data.features, data.labels).decision_function(new.features)
+    np.testing.assert_allclose(ours - ours[:, :1], theirs - theirs[:, :1], atol=0.02)
+
+
+def test_speakers_with_one_emotion_each_still_teach():
+    labels = np.arange(480) // 10 % 4
+    scorer, new = AdaptiveRidge().build(corpus(1, labels, np.arange(480) // 10, voices=0.3)), corpus(2, voices=0.3)
+    assert uar(scorer.probabilities(new.features, new.speakers), new.labels) > 0.88
+
+
+def test_directions_that_degraded_audio_moves_are_avoided():
+    data, direction = corpus(1), MEANS[0] - MEANS[1]
+    moves = np.outer(np.random.default_rng(0).normal(0, 1, 100), direction * (np.arange(WIDTH) < 30)).astype(np.float32)
+    plain = AdaptiveRidge().build(data)
+    robust = AdaptiveRidge().build(replace(data, distorted=np.arange(100), distortions=moves))
+    assert np.linalg.norm(moves @ robust.projection) < 0.7 * np.linalg.norm(moves @ plain.projection)
+
+
+def test_confidence_matches_accuracy_on_new_speakers():
+    labels = np.arange(1600) % 4
+    scorer = AdaptiveRidge().build(corpus(1, labels, np.arange(1600) // 20, voices=1.2))
+    new = corpus(2, labels, np.arange(1600) // 8, voices=1.2)
+    found = scorer.probabilities(new.features, new.speakers)
+    assert uar(found, labels) < 0.9
+    assert found.max(axis=1).mean() == pytest.approx(uar(found, labels), abs=0.05)
+
+
+def test_constant_and_huge_columns_change_nothing():
+    data, new = corpus(1), corpus(2)
+
+    def widened(features):
+        return np.hstack([features * np.r_[1e6, np.ones(WIDTH - 1)], np.full((240, 1), 0.1)], dtype=np.float32)
+
+    plain = AdaptiveRidge().build(data).probabilities(new.features, new.speakers)
+    odd = AdaptiveRidge().build(replace(data, features=widened(data.features)))
+    np.testing.assert_allclose(odd.probabilities(widened(new.features), new.speakers), plain, atol=1e-3)
+
+
+def test_fit_takes_domains_speakers_and_unlabelled_rows():
+    source, target = corpus(1), corpus(2, shift=1)
+    fitted = AdaptiveRidge().fit(
+        np.vstack([source.features, target.features]),
+        np.r_[source.labels, np.zeros(240, int)] - 1,
+        sample_domain=np.repeat([0, -1], 240),
+        speakers=np.r_[source.speakers, target.speakers],
+        labelled=np.repeat([True, False], 240),
+    )
+    assert np.mean(fitted.predict(target.features, target.speakers) == target.labels - 1) > 0.85

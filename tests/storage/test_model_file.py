@@ -1,0 +1,130 @@
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+import emotune
+from emotune.api.recognizer import STARTER
+from emotune.records.errors import EmotuneError, ModelError
+from emotune.storage import model_file
+
+STORED = Path(__file__).parent / "format-1"
+
+
+def rewritten(tmp_path, change, version="1"):
+    """The starter with other metadata and a checksum that fits it."""
+    with safe_open(STARTER, "np") as file:
+        text = change(file.metadata()["emotune"])
+    arrays, path = load_file(STARTER), tmp_path / "changed.emotune"
+    save_file(arrays, path, {"format_version": version, "emotune": text, "crc32": model_file._checksum(text, arrays)})
+    return path
+
+
+def test_a_model_is_the_same_after_saving_and_loading(adapted, examples, tmp_path):
+    adapted.save(tmp_path / "model.emotune")
+    loaded = emotune.load(tmp_path / "model.emotune")
+    assert loaded.card == adapted.card
+    assert loaded.predict(examples) == adapted.predict(examples)
+    assert [path.name for path in tmp_path.iterdir()] == ["model.emotune"]
+
+
+@pytest.mark.parametrize("name", ["ridge", "svm", "knn", "rbf", "dnn", "whisper"])
+def test_stored_models_of_format_1_still_open_and_agree(name, examples):
+    """These files are never made again: a change that breaks this needs a migration."""
+    inputs = examples / "clips" / "001.opus" if name == "whisper" else STORED / "table.csv"
+    found = emotune.load(STORED / f"{name}.emotune").predict(inputs)[0].probabilities
+    expected = json.loads((STORED / "expected.json").read_text())[name]
+    assert found == pytest.approx(expected, abs=0.05 if name == "whisper" else 1e-4)
+
+
+def test_a_stored_model_still_knows_its_clips(examples):
+    assert not emotune.evaluate(examples / "labels.csv", model=STORED / "whisper.emotune").held_out
+
+
+def test_the_starter_is_small_and_holds_nothing_of_single_clips_or_speakers():
+    starter = emotune.load()
+    assert STARTER.stat().st_size < 2_000_000
+    assert [fitting.corpus for fitting in starter.card.history] == ["emodb", "ravdess", "nemo"]
+    assert "CC BY-NC-SA 4.0" in starter.card.terms
+    assert (len(starter.heard.labelled), starter.scorer.speakers) == (0, ())
+
+
+@given(st.data())
+def test_damage_is_refused_or_harmless(tmp_path_factory, data):
+    content, path = bytearray((STORED / "ridge.emotune").read_bytes()), tmp_path_factory.getbasetemp() / "damaged"
+    place = data.draw(st.integers(0, len(content) - 1))
+    if data.draw(st.booleans()):
+        del content[place:]
+    else:
+        content[place] ^= data.draw(st.integers(1, 255))
+    path.write_bytes(content)
+    try:
+        found = emotune.load(path).predict(STORED / "table.csv")
+    except ModelError as error:
+        assert "damaged" in str(error)
+    else:
+        assert found == emotune.load(STORED / "ridge.emotune").predict(STORED / "table.csv")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text.replace("RidgeScorer", "Popen"),
+        lambda text: text.replace('"scorer.projection"', '"scorer.prototypes"'),
+        lambda text: text.replace('"anger", ', ""),
+        lambda text: text.replace('"anger"', "7"),
+        lambda text: text.replace('"CC BY 4.0"', "7"),
+        lambda _: "[" * 100_000,
+        lambda _: "null",
+    ],
+)
+def test_a_forged_model_is_refused_on_loading(tmp_path, change):
+    with pytest.raises(ModelError, match="damaged"):
+        emotune.load(rewritten(tmp_path, change))
+
+
+def test_a_pickle_is_never_run(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    (tmp_path / "model").write_bytes(pickle.dumps(Trap()))
+    with pytest.raises(ModelError):
+        emotune.load(tmp_path / "model")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    with pytest.raises(ModelError, match="Upgrade emotune"):
+        emotune.load(rewritten(tmp_path, str, version="2"))
+
+
+def test_another_version_of_the_features_is_refused(tmp_path, examples):
+    model = emotune.load(rewritten(tmp_path, lambda text: text.replace("973afd", "000000")))
+    with pytest.raises(ModelError, match="at version 000000"):
+        model.predict(examples / "clips" / "001.opus")
+
+
+def test_an_oversized_model_is_refused_without_reading_it(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(model_file.MAX_MODEL_BYTES + 1)
+    with pytest.raises(ModelError, match="a model may have"):
+        emotune.load(tmp_path / "huge")
+
+
+def test_a_full_disk_leaves_the_old_model(tmp_path):
+    resource, path = pytest.importorskip("resource"), tmp_path / "model.emotune"
+    path.write_bytes(b"old")
+    starter, limits = emotune.load(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(EmotuneError, match="free space"):
+            starter.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("model.emotune", b"old")]
