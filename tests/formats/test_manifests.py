@@ -244,3 +244,12 @@ def test_workbook_with_a_cover_sheet_a_title_and_merged_cells(folder):
     assert seen(read_corpus(path), folder, "label", "speaker", "start") == expected
     with pytest.raises(CorpusError, match="both list clips"):
         read_corpus(save_workbook(path, {"Ann": rows, "Bo": rows}))
+
+
+@pytest.mark.parametrize(("encoding", "label"), [("cp1252", "ärger"), ("cp1251", "гнев"), ("gbk", "生气")])
+def test_a_code_page_is_read_when_named_and_asked_for_when_not(tmp_path, encoding, label):
+    (tmp_path / "a.wav").touch()
+    (tmp_path / "labels.csv").write_bytes(f"path;label\na.wav;{label}\n".encode(encoding))
+    assert read_corpus(tmp_path, ReadOptions(encoding=encoding)).classes == (label,)
+    with pytest.raises(CorpusError, match="--encoding"):
+        read_corpus(tmp_path)

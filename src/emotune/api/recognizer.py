@@ -72,11 +72,16 @@ class Recognizer:
         """
         if coverage is not None and not 0 < coverage < 1:
             raise OptionError(f"The coverage is {coverage}. Give a number between 0 and 1, such as 0.9.")
+        names = self.chosen_classes(classes)
+        whole = corpus(inputs, rate=rate, speakers=speakers, reading=reading)
+        return self._predictions(whole.clips, chunks_of(whole, self.card.features, runtime), names, coverage)
+
+    def chosen_classes(self, classes: str | Iterable[str] | None) -> tuple[str, ...]:
+        """The model's names for these classes, or all of its classes for None."""
         names = parse_classes(classes) or self.classes
         if unknown := [name for name in names if name not in self.classes]:
             raise OptionError(f"The model does not know {', '.join(unknown)}. Choose from: {', '.join(self.classes)}.")
-        whole = corpus(inputs, rate=rate, speakers=speakers, reading=reading)
-        return self._predictions(whole.clips, chunks_of(whole, self.card.features, runtime), names, coverage)
+        return names
 
     def adapt(
         self,

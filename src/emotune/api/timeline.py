@@ -23,7 +23,6 @@ from emotune.formats.timeline.turns import Turn, checked
 from emotune.records.clips import SAMPLE_RATE, Clip, Waveform
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.files import PathLike
-from emotune.records.labels import parse_classes
 from emotune.records.predictions import Prediction
 from emotune.records.runtime import Runtime, no_progress
 
@@ -103,7 +102,7 @@ def segment_clip(name: str, segment: Segment, speaker: str | None) -> Clip:
 def segment_predictor(model: Recognizer, classes: str | Iterable[str] | None, runtime: Runtime) -> Predictor:
     """For clips that carry only their own samples, while their times are those in the whole recording."""
     model.prepare(runtime)
-    names, quiet = parse_classes(classes), replace(runtime, progress=no_progress)
+    names, quiet = model.chosen_classes(classes), replace(runtime, progress=no_progress)
 
     def predict(clips: Sequence[Clip]) -> list[Prediction]:
         untimed = [clip._replace(start=None, end=None) for clip in clips]

@@ -40,8 +40,9 @@ def _reading(
         list[str] | None, Option("--map", metavar="LABEL=CLASS", help="Rename a label, as in W=anger. Repeatable.")
     ] = None,
     channel: Annotated[int | None, Option(min=1, metavar="N", help="Use only this channel, counted from 1.")] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="A table's code page, such as cp1252.")] = None,
 ) -> ReadOptions:
-    return ReadOptions(root, _pairs("--column", column), _pairs("--map", rename), channel)
+    return ReadOptions(root, _pairs("--column", column), _pairs("--map", rename), channel, encoding)
 
 
 def _runtime(

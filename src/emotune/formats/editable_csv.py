@@ -11,10 +11,10 @@ from emotune.formats.tables.text import decode, lines
 class EditableCsv:
     """Rows count from 0, as they stand in the file: titles, the header and blank rows included."""
 
-    def __init__(self, data: bytes, separator: str, path: str) -> None:
+    def __init__(self, data: bytes, separator: str, path: str, encoding: str | None) -> None:
         self._separator = separator
-        self._encoding = json.detect_encoding(data)
-        text = decode(data, path)
+        self._encoding = encoding or json.detect_encoding(data)
+        text = decode(data, path, encoding)
         physical = list(lines(text))
         ends = [end for _, end in split_rows(text, separator, path)]
         self._rows = ["".join(physical[first:end]) for first, end in zip([0, *ends], ends, strict=False)]

@@ -96,14 +96,14 @@ class LabelFile:
             data = read_bytes(self.path)
         if data == self._data:
             return
-        table = delimited.parse(decode(data, self.path), self.path, self._options)
+        table = delimited.parse(decode(data, self.path, self._options.encoding), self.path, self._options)
         roles = find_roles(table, self._options)
         clips, rows = read_manifest(table, roles, self._options)
         keys = self._keys_of(clips)
         self._table, self._roles = table, roles
         self._rows = {key: row + table.first_row - 1 for key, row in zip(keys, rows, strict=True)}
         self._labels = {key: clip.label for key, clip in zip(keys, clips, strict=True)} if "label" in roles else {}
-        self._text = EditableCsv(data, table.separator or ",", self.path)
+        self._text = EditableCsv(data, table.separator or ",", self.path, self._options.encoding)
         self._data = data
 
     def _write(self, index: int, label: str | None) -> None:
@@ -114,7 +114,12 @@ class LabelFile:
         if key not in self._rows:
             self._add_row(key, self._corpus.clips[index])
         self._text.set(self._rows[key], self._roles["label"], self._spelling(label))
-        data = self._text.encoded()
+        try:
+            data = self._text.encoded()
+        except UnicodeEncodeError as error:
+            raise OptionError(
+                f"{self.path} is in {error.encoding}, which lacks {label!r}. Save it as UTF-8."
+            ) from error
         with atomic_path(self.path) as temporary:
             with temporary.open("wb") as file:
                 file.write(data)

@@ -56,7 +56,8 @@ def check_unicode(table: Table, cells: Sequence[str], rows: Sequence[int]) -> No
         for row in rows:
             if _NOT_UNICODE.search(cells[row]):
                 shown = _NOT_UNICODE.sub("?", cells[row][:80])
-                raise table.error(row, f"{shown!r} is not in a Unicode encoding. Save the file as 'CSV UTF-8' or xlsx.")
+                remedy = "Name the code page, as in --encoding cp1252, or save the file as 'CSV UTF-8' or xlsx."
+                raise table.error(row, f"{shown!r} is not in a Unicode encoding. {remedy}")
 
 
 def _names(table: Table, column: int, rows: Sequence[int]) -> list[str]:

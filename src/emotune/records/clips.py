@@ -68,9 +68,11 @@ class ReadOptions:
 
     `root` is the folder that holds the audio of a manifest. `columns` maps a role (path, label, speaker, start, end,
     fold, channel) to the table's header. `labels` maps the corpus's labels to class names. `channel` counts from 1.
+    `encoding` is the code page of a text table that is not in Unicode.
     """
 
     root: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
     channel: int | None = None
+    encoding: str | None = None

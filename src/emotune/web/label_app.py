@@ -1,19 +1,16 @@
 """The server behind the labelling page."""
 
-import io
 import os
-import wave
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import Depends, FastAPI, Request, Response
 from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
 from emotune.api.labelling import LabelConflictError, Labelling, UnknownClipError
-from emotune.audio.decode import decode
-from emotune.records.clips import SAMPLE_RATE, Clip
+from emotune.audio.playable import as_wav
+from emotune.records.clips import Clip
 from emotune.records.errors import AudioError, CorpusError, OptionError
 from emotune.web.access import Access
 from emotune.web.site import Json, make_site
@@ -73,7 +70,9 @@ def label_app(session: Labelling, title: str, output: Path, access: Access) -> F
     @app.get("/clips/{clip_id}/audio")
     def audio(clip_id: str) -> Response:
         return Response(
-            _playable(session.clip(clip_id)), media_type="audio/wav", background=BackgroundTask(session.refit)
+            as_wav(session.clip(clip_id), PLAYED_SECONDS),
+            media_type="audio/wav",
+            background=BackgroundTask(session.refit),
         )
 
     @app.put("/clips/{clip_id}/label")
@@ -118,13 +117,3 @@ def label_app(session: Labelling, title: str, output: Path, access: Access) -> F
 def _described(clip_id: str, clip: Clip) -> dict[str, object]:
     name = os.path.basename(clip.path)
     return {"id": clip_id, "name": name, "speaker": clip.speaker, "start": clip.start, "end": clip.end}
-
-
-def _playable(clip: Clip) -> bytes:
-    """What the model hears, as the one format that every browser plays."""
-    limit = (clip.start or 0) + PLAYED_SECONDS
-    samples = decode(clip._replace(end=limit if clip.end is None else min(clip.end, limit)))
-    with wave.open(content := io.BytesIO(), "wb") as file:
-        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
-        file.writeframes(np.rint(samples * (32767 / np.abs(samples).max(initial=1))).astype(np.int16).tobytes())
-    return content.getvalue()

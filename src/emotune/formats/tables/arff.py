@@ -20,7 +20,7 @@ _ESCAPED = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\
 
 
 def read(path: str, options: ReadOptions) -> Table:
-    numbered = enumerate(map(str.strip, lines(read_text(path))), 1)
+    numbered = enumerate(map(str.strip, lines(read_text(path, options.encoding))), 1)
     header: list[str] = []
     nominal, numeric = [], set()
     for number, line in numbered:

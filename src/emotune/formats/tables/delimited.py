@@ -25,7 +25,7 @@ _QUOTED = re.compile(r' *"((?:[^"]|"")*+)" *')
 
 
 def read(path: str, options: ReadOptions) -> Table:
-    return parse(read_text(path), path, options)
+    return parse(read_text(path, options.encoding), path, options)
 
 
 def parse(text: str, path: str, options: ReadOptions) -> Table:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from emotune.formats.tables.limits import MAX_BYTES, MAX_LINE_BYTES, MAX_ROWS, refuse_above
-from emotune.records.errors import CorpusError
+from emotune.records.errors import CorpusError, OptionError
 
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 
@@ -25,16 +25,18 @@ def read_bytes(path: str) -> bytes:
         return file.read()
 
 
-def decode(data: bytes, path: str) -> str:
-    """Any Unicode encoding. Other bytes are kept as they are, and matter only in a cell that is used."""
+def decode(data: bytes, path: str, encoding: str | None = None) -> str:
+    """The named encoding, or else any of Unicode's. Other bytes are kept, and matter only in a cell in use."""
     try:
-        return data.decode(json.detect_encoding(data), "surrogateescape")
+        return data.decode(encoding or json.detect_encoding(data), "surrogateescape")
     except UnicodeDecodeError as error:
         raise CorpusError(f"{path} is cut short or is not text. Save it again as UTF-8.") from error
+    except LookupError as error:
+        raise OptionError(f"Unknown encoding {encoding!r}. Give one such as cp1252, cp1251 or gbk.") from error
 
 
-def read_text(path: str) -> str:
-    return decode(read_bytes(path), path)
+def read_text(path: str, encoding: str | None = None) -> str:
+    return decode(read_bytes(path), path, encoding)
 
 
 def lines(text: str) -> Iterator[str]:
