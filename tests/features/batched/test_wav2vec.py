@@ -2,6 +2,8 @@ import hashlib
 import json
 import os
 import shutil
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -68,6 +70,7 @@ def test_it_pools_transformers_own_hidden_states(torch, tiny, sounds):
         np.testing.assert_allclose(extractor(sound), expected, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:Support for mismatched key_padding_mask")
 def test_a_clip_does_not_hear_its_batch(torch, tiny, sounds):
     extractor = get_extractor(f"hf:{tiny[1]}")
     with torch.inference_mode():
@@ -161,6 +164,16 @@ def test_a_saved_model_outlives_the_hubs_main_branch_and_the_network(hub, save_r
     shutil.rmtree(tmp_path / "hub")
     assert predicted() == expected
     assert set(hub.asked) == {"config.json", "model.safetensors"}
+
+
+def test_a_fresh_process_resolves_a_name_without_pytorch_and_then_without_the_hub(hub, tmp_path):
+    script = "import sys; from emotune.features.catalog import get_extractor as g; print(g('hf:lab/voice').name)"
+    command = [sys.executable, "-c", script + "; assert 'torch' not in sys.modules"]
+    places = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "home")}
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | places
+    for offline in "01":
+        found = subprocess.check_output(command, env=environment | {"HF_HUB_OFFLINE": offline}, text=True)
+        assert found.strip() == f"hf:lab/voice@{'a' * 40}"
 
 
 def test_pickled_weights_are_not_even_fetched(hub, folder, sounds):
