@@ -5,6 +5,7 @@ that training never hears.
 """
 
 from collections.abc import Callable
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -79,7 +80,7 @@ def altered(corpus: Corpus, name: str, work: Path) -> Corpus:
 
 def save(samples: np.ndarray, path: Path, codec: str, rate: int) -> None:
     frame = av.AudioFrame.from_ndarray(samples.astype(np.float32)[None], format="flt", layout="mono")
-    frame.sample_rate = SAMPLE_RATE
+    frame.sample_rate, frame.time_base, frame.pts = SAMPLE_RATE, Fraction(1, SAMPLE_RATE), 0
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, rate, layout="mono")
         stream.bit_rate = 32_000 if codec == "libopus" else 96_000

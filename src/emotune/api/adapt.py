@@ -8,9 +8,12 @@ import numpy as np
 from emotune.api.adapter import Adapter, classes_for, ridge_scorer
 from emotune.api.inputs import READING, Inputs, corpora, corpus
 from emotune.api.recognizer import RUNTIME, Recognizer, load
+from emotune.api.train import fit_model
 from emotune.api.training_data import DEFAULT_METHOD, classes_of, labelled_vectors, within_classes
 from emotune.api.vectors import feature_set, usable_vectors
+from emotune.evaluation.duplicates import duplicate_groups
 from emotune.evaluation.results import AdaptationSummary
+from emotune.methods.catalog import make_method
 from emotune.records.clips import Clip, Corpus, ReadOptions
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.files import PathLike
@@ -44,10 +47,15 @@ def adapt(
     if sources:
         return _from_sources(clips, sources, method or DEFAULT_METHOD, features, names, seed, runtime)
     base = model if isinstance(model, Recognizer) else load(model)
-    for option, asked, own in (("method", method, base.card.method), ("features", features, base.card.features.name)):
-        if asked not in (None, own):
-            _check_name(option, asked, clips, runtime)
-            raise OptionError(f"The base model has --{option} {own}. For {asked}, give corpora to train on: --source.")
+    if method is not None and method != base.card.method:
+        make_method(method)  # Refuses a name that does not exist.
+        raise OptionError(
+            f"The base model has the method {base.card.method}. For {method}, give corpora with --source."
+        )
+    if features is not None and feature_set(features, clips, runtime).name != base.card.features.name:
+        raise OptionError(
+            f"The base model reads {base.card.features.name}. For {features}, give corpora with --source."
+        )
     adapter = adapter_for(base, clips, names, runtime)
     return adapter.model([clip.label for clip in adapter.target.clips])
 
@@ -62,8 +70,6 @@ def suggest(
     runtime: Runtime = RUNTIME,
 ) -> list[Clip]:
     """The `n` unlabelled clips most worth labelling, best first, given the labels that the target has."""
-    from emotune.evaluation.duplicates import duplicate_groups
-
     if n < 1:
         raise OptionError(f"Cannot suggest {n} clips. Ask for one or more.")
     clips = corpus(target, reading=reading)
@@ -86,15 +92,6 @@ def adapter_for(base: Recognizer, target: Corpus, classes: tuple[str, ...] | Non
     return Adapter(base, vectors, *classes_for(base.classes, [clip.label for clip in vectors.clips]))
 
 
-def _check_name(option: str, name: str, target: Corpus, runtime: Runtime) -> None:
-    from emotune.methods.catalog import make_method
-
-    if option == "method":
-        make_method(name)
-    else:
-        feature_set(name, target, runtime)
-
-
 def _from_sources(
     target: Corpus,
     sources: list[Corpus],
@@ -104,9 +101,7 @@ def _from_sources(
     seed: int,
     runtime: Runtime,
 ) -> Recognizer:
-    from emotune.api.train import fit_model
-
-    _check_name("method", method, target, runtime)
+    make_method(method)  # Refuses a wrong name before the slow part.
     chosen = feature_set(features, sources[0], runtime)
     if method == DEFAULT_METHOD:
         # The base learns every class of its corpora, as the starter has: that costs the chosen ones nothing.

@@ -128,7 +128,9 @@ class Recognizer:
         """Download and build the encoder now, if that is still to do."""
         if self.card.features.columns is not None:
             raise ModelError("The model reads a table of features and not audio. Train a model on audio.")
-        extractor_of(self.card.features, runtime).prepare(runtime.progress)
+        extractor = extractor_of(self.card.features, runtime)
+        if runtime.cluster is None:
+            extractor.prepare(runtime.progress)
 
     def save(self, path: PathLike) -> None:
         write_model(path, self.card, self.scorer, self.heard)

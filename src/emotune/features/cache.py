@@ -85,7 +85,7 @@ class FeatureCache:
 
 def _encoders() -> list[Path]:
     folder = cache_folder() / "encoders"
-    return [*folder.glob("*.onnx"), *folder.glob(".*.partial")]
+    return [*folder.glob("*.onnx"), *folder.glob("*.safetensors"), *folder.glob(".*.partial")]
 
 
 def _used_bytes(database: sqlite3.Connection) -> int:

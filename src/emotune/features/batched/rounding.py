@@ -7,7 +7,7 @@ that moves between devices changes far fewer of its labels.
 import numpy as np
 
 from emotune.features.whisper.checkpoint import Checkpoint
-from emotune.features.whisper.graph import _WEIGHT_RANGE
+from emotune.features.whisper.graph import WEIGHT_RANGE
 
 _NORMS = {
     "self_attn_layer_norm": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
@@ -34,5 +34,5 @@ def as_in_int8(weights: Checkpoint, depth: int) -> Checkpoint:
 
 
 def _round(weight: np.ndarray) -> np.ndarray:
-    step = np.maximum(np.abs(weight).max(axis=tuple(range(1, weight.ndim)), keepdims=True), 1e-12) / _WEIGHT_RANGE
+    step = np.maximum(np.abs(weight).max(axis=tuple(range(1, weight.ndim)), keepdims=True), 1e-12) / WEIGHT_RANGE
     return np.rint(weight / step) * step

@@ -10,8 +10,8 @@ from emotune.features.whisper.variants import Variant
 from emotune.records.runtime import Progress
 
 # Without VNNI, x86 sums two uint8 x int8 products in 16 bits. Weights within +-63 cannot saturate that sum.
-_WEIGHT_RANGE = 63
-_RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "MultiHeadAttention", "Gelu"}
+WEIGHT_RANGE = 63
+_RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "FusedMatMul", "Gelu"}
 _RUNTIME_DOMAIN = "com.microsoft"
 
 
@@ -57,8 +57,6 @@ class _Encoder:
         self.variant, self.tensors = variant, tensors
         self.nodes: list[Any] = []
         self.constants: list[TensorProto] = []
-        length = self.op("Shape", "key_bias")
-        self.attention_bias = self.op("Expand", "key_bias", self.op("Concat", _ints(1, 1), length, length, axis=0))
 
     def op(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
         return self._node(kind, inputs, 1, attributes)[0]
@@ -80,7 +78,7 @@ class _Encoder:
         return weight, self.tensors.get(f"{name}.bias", np.zeros(len(weight), np.float32))
 
     def _linear(self, x: str, weight: np.ndarray, *bias: np.ndarray) -> str:
-        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / _WEIGHT_RANGE
+        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / WEIGHT_RANGE
         return self.op("DynamicQuantizeMatMul", x, np.rint(weight.T / scale).astype(np.int8), scale, "", *bias)
 
     def _normalised_linear(self, x: str, norm: str, weight: np.ndarray, bias: np.ndarray) -> str:
@@ -111,8 +109,13 @@ class _Encoder:
     def attend(self, x: str, layer: str) -> str:
         weights, biases = zip(*(self._weights(f"{layer}self_attn.{part}_proj") for part in "qkv"), strict=True)
         fused = self._normalised_linear(x, f"{layer}self_attn_layer_norm", np.vstack(weights), np.hstack(biases))
-        parts = self._node("Split", (fused,), 3, {"axis": 2, "num_outputs": 3})
-        attended = self.op("MultiHeadAttention", *parts, "", "", self.attention_bias, num_heads=self.variant.heads)
+        # Spelled out, because with a bias that is quicker than the runtime's MultiHeadAttention.
+        size = self.variant.width // self.variant.heads
+        heads = self.op("Transpose", self.op("Reshape", fused, _ints(-1, 3 * self.variant.heads, size)), perm=[1, 0, 2])
+        queries, keys, values = self._node("Split", (heads,), 3, {"axis": 0, "num_outputs": 3})
+        scores = self.op("Add", self.op("FusedMatMul", queries, keys, transB=1, alpha=size**-0.5), "key_bias")
+        mixed = self.op("Transpose", self.op("MatMul", self.op("Softmax", scores), values), perm=[1, 0, 2])
+        attended = self.op("Reshape", mixed, _ints(1, -1, self.variant.width))
         return self.op("Add", x, self._linear(attended, *self._weights(f"{layer}self_attn.out_proj")))
 
     def feed_forward(self, x: str, layer: str) -> str:

@@ -72,7 +72,7 @@ class Adaptation:
         points = features @ base.projection - base.offsets[-1]
         if len(self._known) >= 2:
             chosen = base.prototypes[base_classes[self._known]]
-            resting = None if resting not in self._known else self._known.tolist().index(resting)
+            resting = None if resting is None or resting not in self._known else self._known.tolist().index(resting)
         else:
             # The base cannot tell these classes apart, but it can still tell whether speakers vary in emotion.
             self._known, chosen, resting, all_present = self._known[:0], base.prototypes, None, False
