@@ -1,8 +1,10 @@
+import gc
 import io
 import os
 import struct
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -295,3 +297,14 @@ def test_a_span_reads_only_its_part_of_the_file(tmp_path, suffix, codec):
     file = Counting(Path(encode(tmp_path / f"a.{suffix}", noise, 16000, codec)).read_bytes())
     np.testing.assert_allclose(decode(Clip("a", start=350, end=351), file), noise[350 * 16000 :][:16000], atol=1e-4)
     assert file.count < len(file.getvalue()) / 8
+
+
+@pytest.mark.parametrize("end", [None, 0.5])
+def test_resampling_leaves_nothing_for_the_garbage_collector(examples, end):
+    gc.collect()
+    gc.disable()
+    try:
+        decode(Clip(str(examples / "call.opus"), end=end))
+        assert not any(type(each) is av.filter.Graph for each in gc.get_objects())
+    finally:
+        gc.enable()

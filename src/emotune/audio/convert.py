@@ -1,7 +1,11 @@
 """From PCM of any type, rate and width to 16 kHz mono. Files, arrays and live audio all pass through here."""
 
+import gc
+import weakref
+
 import av
 import numpy as np
+from av.filter import Graph
 
 from emotune.records.clips import SAMPLE_RATE
 from emotune.records.errors import AudioError
@@ -53,6 +57,8 @@ class Converter:
         check_format(name, rate)
         self._name, self._rate, self._channel = name, int(rate), channel
         self._resampler = None if rate == SAMPLE_RATE else av.AudioResampler("flt", "mono", SAMPLE_RATE, threads=1)
+        if self._resampler is not None:
+            weakref.finalize(self, _release, self._resampler)
         self._unmixed: np.ndarray | None = None
         self._taken = self._given = 0
 
@@ -97,6 +103,14 @@ class Converter:
             mono = join([out.to_ndarray()[0] for out in self._resampler.resample(frame)])
         self._given += mono.size
         return mono
+
+
+def _release(resampler: av.AudioResampler) -> None:
+    """PyAV's graph and its filters refer to each other, so megabytes a clip would wait for the garbage collector."""
+    graphs = [part for part in gc.get_referents(resampler) if isinstance(part, Graph)]
+    for part in gc.get_referents(*graphs):
+        if isinstance(part, dict | list):
+            part.clear()
 
 
 def join(blocks: list[np.ndarray]) -> np.ndarray:

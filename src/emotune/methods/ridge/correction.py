@@ -1,7 +1,6 @@
 """Correcting the base model where labels disagree with it."""
 
 import numpy as np
-from scipy import linalg
 
 from emotune.methods.ridge.subspace import Subspace
 from emotune.methods.training_set import UNLABELLED
@@ -47,7 +46,7 @@ def _ridge(design: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """The weights, and each row's prediction from the other rows, solved on the shorter side of the design."""
     count, width = design.shape
     gram = (design @ design.T if count <= width else design.T @ design).astype(np.float64)
-    inverse = linalg.inv(gram + _NOISE * np.eye(len(gram)), assume_a="pos")
+    inverse = np.linalg.inv(gram + _NOISE * np.eye(len(gram)))
     if count <= width:
         dual = inverse @ wanted
         return design.T @ dual, wanted - dual / np.diag(inverse)[:, None]

@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.training_set import TrainingSet
@@ -90,5 +89,6 @@ def _fit_view(
         moves = data.distortions[:, columns] / scale
         covariance += moves.T @ moves * (penalties.distortions / len(moves))
     covariance.flat[:: len(covariance) + 1] += penalties.ridge
-    weights = linalg.cho_solve(linalg.cho_factor(covariance, overwrite_a=True), (means / scale).T)
+    # Not SciPy's Cholesky: it brings a second BLAS, whose threads fight NumPy's.
+    weights = np.linalg.solve(covariance, (means / scale).T)
     return origin + centre, np.where(varies, scale, 1), weights / scale[:, None], means.T
