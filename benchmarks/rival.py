@@ -3,13 +3,14 @@
 python benchmarks/rival.py FOLDER [--every N] [--only NAME...] [--corpora FOLDER]
 
 Nkululeko is installed in an environment of its own under FOLDER. Each tool first runs on a few clips, untimed, so that
-downloads and compilation are not counted. No timed run finds features in a cache.
+downloads and compilation are not counted. Each timed run starts with no cached features.
 """
 
 import argparse
 import configparser
 import csv
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,9 +20,10 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
+from emotune import load
 from emotune.formats.corpus import read_corpus
 from emotune.records.clips import Clip
-from emotune.records.runtime import usable_cores
+from emotune.records.runtime import cache_folder, usable_cores
 
 REQUIREMENTS = ["nkululeko==1.14.1", "torch==2.13.0"]
 CLASSES = ["anger", "happiness", "neutral", "sadness"]
@@ -35,8 +37,10 @@ def install(folder: Path) -> Path:
     return python
 
 
-def run(command: list[str | Path], folder: Path) -> None:
-    done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+def run(command: list[str | Path], folder: Path, **environment: str) -> None:
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
     if done.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout[-3000:]}")
 
@@ -61,12 +65,15 @@ def read_labels(path: Path, key: str, label: str) -> dict[str, str]:
         return {row[key]: row[label] for row in csv.DictReader(file)}
 
 
-def emotune(source: list[Clip], target: list[Clip], folder: Path) -> dict[str, str]:
+def ours(features: str, source: list[Clip], target: list[Clip], folder: Path) -> dict[str, str]:
     write_table(folder / "source.csv", ["path", "speaker", "label"], source)
     write_table(folder / "target.csv", ["path", "speaker"], target)
+    # The cache starts with the built encoder and no features, so that `predict` reuses only this run's work.
+    shutil.copytree(cache_folder() / "encoders", folder / "cache" / "encoders")
+    emotune = partial(run, folder=folder, EMOTUNE_CACHE=str(folder / "cache"))
     command = [sys.executable, "-m", "emotune"]
-    run([*command, "adapt", "target.csv", "--source", "source.csv", "-o", "model.emotune", "--no-cache"], folder)
-    run([*command, "predict", "target.csv", "--model", "model.emotune", "-o", "found.csv", "--no-cache"], folder)
+    emotune([*command, "adapt", "target.csv", "--source", "source.csv", "--features", features, "-o", "model.emotune"])
+    emotune([*command, "predict", "target.csv", "--model", "model.emotune", "-o", "found.csv"])
     return read_labels(folder / "found.csv", "path", "label")
 
 
@@ -103,15 +110,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--every", type=int, default=1, metavar="N", help="give both tools only every Nth clip")
-    parser.add_argument("--only", nargs="+", choices=["emotune", "opensmile", "opensmile-by-speaker", "whisper"])
+    parser.add_argument(
+        "--only", nargs="+", choices=["emotune", "emotune-emobase", "opensmile", "opensmile-by-speaker", "whisper"]
+    )
     parser.add_argument("--whisper", default="whisper-base", help="Nkululeko's Whisper size; its default is this")
     parser.add_argument("--corpora", type=Path, default=Path(__file__).parents[2] / "shared" / "corpora")
     options = parser.parse_args()
     folder, manifests = options.folder.resolve(), options.corpora / "manifests"
     folder.mkdir(parents=True, exist_ok=True)
     python = install(folder)
+    load().prepare()
     tools = {
-        "emotune": emotune,
+        "emotune": partial(ours, "whisper-small"),
+        "emotune-emobase": partial(ours, "emobase988"),
         "opensmile": partial(nkululeko, python, "os", "standard"),
         "opensmile-by-speaker": partial(nkululeko, python, "os", "speaker"),
         "whisper": partial(nkululeko, python, options.whisper, "standard"),
@@ -125,7 +136,7 @@ def main() -> None:
                 start = time.perf_counter()
                 found = tools[name](*pair, Path(scratch))
                 seconds = time.perf_counter() - start
-        title = name if name == "emotune" else f"Nkululeko, {name}"
+        title = name if name.startswith("emotune") else f"Nkululeko, {name}"
         print(f"{title:32}{seconds:8.1f} s   UAR {uar(target, found):.1f}", flush=True)
 
 

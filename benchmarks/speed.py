@@ -1,9 +1,10 @@
 """The speed tables of docs/benchmarks.md. Run it on a quiet machine, with the `bench` extra.
 
-    python benchmarks/speed.py MANIFEST [--only peers,limit,width,scale]
+    python benchmarks/speed.py MANIFEST [--only peers,limit,width,scale,labels]
 
 `peers` sets the encoder beside transformers on the same cores and clips, with the cache off. `limit` compares the
-whole pipeline with its bare int8 matrix products. `width` times whole commands, and `scale` fitting on many clips.
+whole pipeline with its bare int8 matrix products. `width` times whole commands, `scale` fitting on many clips, and
+`labels` taking in one more label.
 """
 
 import argparse
@@ -21,6 +22,8 @@ import numpy as np
 from degrade import save
 
 import emotune
+from emotune.api.adapter import Adapter
+from emotune.api.vectors import usable_vectors
 from emotune.audio.decode import decode
 from emotune.features.catalog import get_extractor
 from emotune.features.conditioning import condition
@@ -206,8 +209,22 @@ def scale(corpus):
             timed(f"`{verb}`, 100,000 cached clips", "-m", "emotune", verb, work / "all.csv", "-o", work / "m.emotune")
 
 
+def labels(corpus):
+    base = emotune.load()
+    vectors = usable_vectors(corpus.with_clips(corpus.clips[:1000]), base.card.features, emotune.Runtime())
+    print(f"\n| work on {len(vectors.clips)} clips in memory | milliseconds |\n| --- | --- |")
+    start = time.perf_counter()
+    adapter = Adapter(base, vectors, corpus.classes)
+    print(f"| preparing to adapt | {1000 * (time.perf_counter() - start):.0f} |")
+    for count in (20, 200):
+        given = [clip.label if row % (1000 // count) == 0 else None for row, clip in enumerate(vectors.clips)]
+        for name, validate in (("", False), (", with the held-out estimate", True)):
+            seconds = np.median([seconds_of(partial(adapter.fit, given, validate=validate)) for _ in range(9)])
+            print(f"| taking in label {count}{name} | {1000 * seconds:.0f} |")
+
+
 FORMATS = [("pcm_s16le", ".wav"), ("libmp3lame", ".mp3"), ("aac", ".m4a")]
-TABLES = {table.__name__: table for table in (width, scale, limit, peers)}
+TABLES = {table.__name__: table for table in (width, scale, labels, limit, peers)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

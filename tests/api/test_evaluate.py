@@ -92,3 +92,12 @@ def test_prediction_sets_cover_speakers_that_the_model_never_heard(shared):
     sets = [each.label_set for each in model.predict(unseen, coverage=0.9)]
     assert np.mean([clip.label in labels for clip, labels in zip(unseen, sets, strict=True)]) >= 0.88
     assert np.mean(list(map(len, sets))) < 4
+
+
+def test_the_estimate_on_suggested_clips_is_near_the_score_on_the_rest(shared):
+    urdu = emotune.corpus(shared / "corpora/manifests/urdu.csv")
+    unlabelled = [clip._replace(label=None) for clip in urdu.clips]
+    chosen = {clip.path for clip in emotune.suggest(unlabelled, 60, classes=FOUR)}
+    model = emotune.adapt([clip if clip.path in chosen else clip._replace(label=None) for clip in urdu.clips])
+    low, high = model.summary.estimates[1].interval
+    assert low <= model.evaluate(urdu).uar <= high

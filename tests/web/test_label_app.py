@@ -49,9 +49,7 @@ def test_each_clip_offered_is_the_one_that_suggest_gives(labeller, calls, model)
     assert [each["count"] for each in state["classes"]] == [9, 9, 9, 8]
 
 
-@pytest.mark.parametrize("many", [200, 0])
-def test_the_guess_is_made_without_the_label_and_undo_restores_the_file(labeller, calls, monkeypatch, many):
-    monkeypatch.setattr("emotune.api.labelling._MANY_LABELS", many)
+def test_the_guess_is_made_without_the_label_and_undo_restores_the_file(labeller, calls):
     client, before = labeller(calls), Path(calls).read_bytes()
     clip, guesses = client.get("/state").json()["clip"], []
     for label in ("anger", "sadness"):

@@ -73,7 +73,7 @@ def test_labelling_by_keyboard_alone(visit, labeller, calls, tmp_path):
     expect(page.locator("#verdict")).to_contain_text(f"Saved {first} as happiness. The model had guessed")
     expect(page.locator("#heard")).not_to_have_attribute("d", "")
     expect(page.locator("#curve")).to_contain_text("33 labels")
-    expect(page.locator("#estimate")).to_contain_text("errs low")
+    expect(page.locator("#estimate")).to_contain_text("not drawn at random")
     second = page.inner_text("#name")
     press(page, "s")
     assert page.inner_text("#name") not in (first, second)

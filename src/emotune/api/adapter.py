@@ -66,15 +66,12 @@ class Adapter:
         """Takes milliseconds. The result's `probabilities` are those of the target's clips."""
         return self._adaptation.fit(label_numbers(labels, self.classes), validate=validate)
 
-    def suggest(
-        self, labels: Labels, count: int, skip: Collection[int] = (), fitted: Adapted | None = None
-    ) -> list[int]:
-        """The rows most worth labelling next, best first. `fitted` spares a refit if it is for these labels."""
+    def suggest(self, labels: Labels, count: int, skip: Collection[int] = ()) -> list[int]:
+        """The rows most worth labelling next, best first."""
         labelled = np.array([label is not None for label in labels])
         allowed = ~labelled
         allowed[list(skip)] = False
-        probabilities = (fitted or self.fit(labels, validate=False)).probabilities
-        return choose_clips(self._adaptation.design, probabilities, labelled, allowed, count)
+        return choose_clips(self._adaptation.design, labelled, allowed, count)
 
     def estimates(self, labels: Labels, fitted: Adapted) -> tuple[Score, ...]:
         """Scores before and after on the labelled clips, or none if those are too few. `fitted` was validated."""

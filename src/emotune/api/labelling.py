@@ -27,9 +27,6 @@ from emotune.records.files import PathLike
 from emotune.records.labels import canonical_label, parse_classes
 from emotune.records.runtime import Runtime
 
-# Past this many labels a fit is slow, and one more label hardly moves it.
-_MANY_LABELS = 200
-
 
 class UnknownClipError(EmotuneError):
     """An id that names no clip of this corpus."""
@@ -93,7 +90,6 @@ class Labelling:
         return self._vectors.clips[self._row(clip_id)]
 
     def standing(self) -> Standing:
-        """With many labels, the next clip is chosen without waiting for the latest to be fitted: see `refit`."""
         with self._lock:
             self._refresh()
             counts = Counter(self._labels)
@@ -102,8 +98,7 @@ class Labelling:
             # A copy of a recording has nothing to teach, and would flatter the estimate.
             passed = np.isin(self._copies, self._copies[[*np.flatnonzero(~unlabelled), *skipped]])[self._kept]
             labels, skip = self._kept_labels(), np.flatnonzero(passed).tolist()
-            fitted = self._fitted if self._fitted and len(self._given) > _MANY_LABELS else self.refit()
-            best = None if passed.all() else self._kept[self._adapter.suggest(labels, 1, skip, fitted)[0]]
+            best = None if passed.all() else self._kept[self._adapter.suggest(labels, 1, skip)[0]]
             return Standing(
                 {name: counts[name] for name in self._classes},
                 len(self._kept),

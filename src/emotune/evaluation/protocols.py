@@ -78,9 +78,7 @@ class BaseTransfer:
 
     def suggested(self, pool: np.ndarray, count: int) -> list[int]:
         """From a cold start, with no label seen."""
-        nothing = np.full(len(pool), UNLABELLED)
-        probabilities = self.adaptation.fit(nothing).probabilities
-        return choose_clips(self.adaptation.design, probabilities, nothing != UNLABELLED, pool, count)
+        return choose_clips(self.adaptation.design, np.zeros_like(pool), pool, count)
 
 
 class RefittedTransfer:

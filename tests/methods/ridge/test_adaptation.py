@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from emotune.methods.ridge import subspace
 from emotune.methods.ridge.adaptation import NEW_CLASS, Adaptation
 from emotune.methods.ridge.estimator import AdaptiveRidge
 from emotune.methods.ridge.suggestion import choose_clips
-from emotune.methods.training_set import UNLABELLED
+from emotune.methods.training_set import UNLABELLED, TrainingSet
 from tests.methods.ridge.worlds import corpus, uar
 
 BASE = AdaptiveRidge().build(corpus(1, np.arange(960) % 4, np.arange(960) // 24))
@@ -113,9 +115,21 @@ def test_suggestions_are_distinct_allowed_and_spread_over_classes():
     target = corpus(2)
     adaptation = Adaptation(BASE, target.features, target.speakers, np.arange(4))
     labelled = np.arange(240) < 4
-    probabilities = adaptation.fit(np.where(labelled, target.labels, UNLABELLED)).probabilities
-    rows = choose_clips(adaptation.design, probabilities, labelled, ~labelled, 20)
+    rows = choose_clips(adaptation.design, labelled, ~labelled, 20)
     assert len(set(rows)) == 20
     assert min(rows) >= 4
     assert set(target.labels[rows]) == {0, 1, 2, 3}
     assert len(set(target.speakers[rows])) >= 5
+
+
+def test_many_classes_stay_affordable():
+    random, labels = np.random.default_rng(0), np.arange(1200) % 40
+    features = (random.normal(0, 0.7, (40, 60))[labels] + random.normal(0, 1, (1200, 60))).astype(np.float32)
+    data = TrainingSet(features, labels, 40, np.zeros(1200, int), (np.arange(1200) // 200).astype(str))
+    base, target = AdaptiveRidge().build(data.rows(np.arange(800))), data.rows(np.arange(800, 1200))
+    tracemalloc.start()
+    adaptation = Adaptation(base, target.features + 0.5, target.speakers, np.arange(40), all_present=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5e9
+    assert uar(adaptation.fit(np.full(400, UNLABELLED)).probabilities, target.labels) > 0.85

@@ -11,11 +11,13 @@ from math import comb
 import numpy as np
 
 from emotune.methods.ridge.hypotheses import SPEAKER_SHIFT, Cloud
-from emotune.methods.ridge.scorer import RARE, softmax
+from emotune.methods.ridge.scorer import RARE, closeness, softmax
 
 # The mixes that are tried, and their prior chances.
 _DOMINANT_SHARES = (0.5, 0.65, 0.8, 0.9)
 _EVEN, _DOMINATED, _MOSTLY_AT_REST, _ONE_CLASS = 0.5, 0.1, 0.15, 0.15
+# Beyond this, the hypotheses would take minutes and gigabytes.
+_MOST_CLASSES_TRIED = 12
 # With this many clips, the target is moved half of the way.
 _FEW_CLIPS = 12
 # A wrong move on a target of one emotion is costly, so weak belief in variety counts as none.
@@ -48,10 +50,12 @@ class Composer:
 
     def __init__(self, cloud: Cloud, all_present: bool) -> None:
         self._cloud, count = cloud, len(cloud.prototypes)
-        subsets = [np.ones(count, bool)] if all_present else cloud.likely_subsets()
+        subsets = [np.ones(count, bool)] if all_present or count > _MOST_CLASSES_TRIED else cloud.likely_subsets()
         # A subset was the best of many of its size, and its prior pays for that.
         mixes = [(each / each.sum(), _EVEN / len(subsets) / comb(count, int(each.sum()))) for each in subsets]
-        for leader, alone in enumerate(np.eye(count)):
+        nearest = np.argsort(-closeness(cloud.mean, cloud.prototypes))[:_MOST_CLASSES_TRIED]
+        for leader in sorted({*nearest, cloud.resting} - {None}):
+            alone = np.eye(count)[leader]
             prior = (_DOMINATED / count + _MOSTLY_AT_REST * (leader == cloud.resting)) / len(_DOMINANT_SHARES)
             mixes += [(share * alone + (1 - share) * (1 - alone) / (count - 1), prior) for share in _DOMINANT_SHARES]
             mixes.append((alone, _ONE_CLASS / count))
