@@ -54,7 +54,7 @@ class Composer:
         # A subset was the best of many of its size, and its prior pays for that.
         mixes = [(each / each.sum(), _EVEN / len(subsets) / comb(count, int(each.sum()))) for each in subsets]
         nearest = np.argsort(-closeness(cloud.mean, cloud.prototypes))[:_MOST_CLASSES_TRIED]
-        for leader in sorted({*nearest, cloud.resting} - {None}):
+        for leader in (each for each in range(count) if each in nearest or each == cloud.resting):
             alone = np.eye(count)[leader]
             prior = (_DOMINATED / count + _MOSTLY_AT_REST * (leader == cloud.resting)) / len(_DOMINANT_SHARES)
             mixes += [(share * alone + (1 - share) * (1 - alone) / (count - 1), prior) for share in _DOMINANT_SHARES]
