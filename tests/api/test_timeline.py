@@ -23,6 +23,9 @@ class Meter:
     def prepare(self, runtime):
         pass
 
+    def chosen_classes(self, classes):
+        return classes
+
     def predict(self, clips, **options):
         self.heard += len(clips)
         return [Prediction(c.path, None, None, c.speaker, "x", energy(decode(c)), "ok", {}) for c in clips]

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from emotune.api.recognizer import Recognizer
 from emotune.audio.convert import MAX_CHANNELS
 from emotune.audio.defaults import MAX_SEGMENT, MIN_PAUSE
-from emotune.records.clips import SAMPLE_RATE, Clip
+from emotune.records.clips import SAMPLE_RATE
 from emotune.records.errors import OptionError
 from emotune.records.predictions import Status
 
@@ -27,8 +27,7 @@ class Options(BaseModel):
         if unknown := sorted(fields.keys() - {*cls.model_fields, "token"}):
             raise OptionError(f"Unknown option {unknown[0]!r}. Choose from: {', '.join(cls.model_fields)}.")
         options = cls.model_validate({name: value for name, value in fields.items() if value})
-        # A stream that is never read does no work, but checks the classes before any speech has to be waited for.
-        model.stream(Clip(""), classes=options.classes)
+        model.chosen_classes(options.classes)  # Refuses a wrong name before any speech has to be waited for.
         return options
 
     @classmethod

@@ -70,3 +70,19 @@ def test_a_long_clip_takes_little_more_memory_than_its_samples(extractor):
     finally:
         tracemalloc.stop()
     assert peak < 2 * samples.nbytes
+
+
+def test_values_do_not_depend_on_the_number_of_blas_threads(run, examples, tmp_path, extractor):
+    name = extractor.name
+    for threads in (1, 2):
+        arguments = (
+            "features",
+            examples / "call.opus",
+            "--features",
+            name,
+            "--no-cache",
+            "-o",
+            tmp_path / f"{threads}.csv",
+        )
+        assert run(*arguments, OPENBLAS_NUM_THREADS=threads).returncode == 0
+    assert (tmp_path / "1.csv").read_text() == (tmp_path / "2.csv").read_text()

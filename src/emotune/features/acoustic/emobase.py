@@ -8,6 +8,7 @@ from emotune.features.acoustic.contours import delta, quartiles, smooth
 from emotune.features.acoustic.lpc import leading_correlations, levinson, line_spectral_frequencies
 from emotune.features.acoustic.mfcc import mfcc
 from emotune.features.acoustic.pitch import PitchWindow, track_pitch
+from emotune.features.acoustic.products import product
 from emotune.features.extractor import Extractor
 from emotune.records.clips import SAMPLE_RATE
 
@@ -72,7 +73,7 @@ def _contours(samples: np.ndarray) -> np.ndarray:
 
 
 def _short_contours(block: np.ndarray) -> np.ndarray:
-    intensity = np.square(block) @ _INTENSITY_WEIGHTS
+    intensity = product(np.square(block), _INTENSITY_WEIGHTS)
     loudness = (intensity / HEARING_THRESHOLD) ** LOUDNESS_EXPONENT
     emphasised = frames.pre_emphasise(block)
     spectral_lines = line_spectral_frequencies(levinson(leading_correlations(emphasised, LPC_ORDER)))
@@ -121,7 +122,7 @@ def functionals(values: np.ndarray) -> np.ndarray:
     high, low, mean = values.max(axis=1), values.min(axis=1), values.mean(axis=1)
     centred = values - np.clip(mean, low, high)[:, None]  # Rounding must not give a flat row a skewness.
     time = np.arange(count) - (count - 1) / 2
-    slope = centred @ time / (time @ time or 1)
+    slope = product(centred, time) / (np.square(time).sum() or 1)
     residual = np.abs(centred - np.outer(slope, time))
     deviation = np.sqrt(np.vecdot(centred, centred) / count)
     standard = centred / np.where(deviation > 0, deviation, 1)[:, None]

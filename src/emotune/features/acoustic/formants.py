@@ -4,6 +4,7 @@ import numpy as np
 
 from emotune.features.acoustic.frames import LONG_FFT, bin_frequencies
 from emotune.features.acoustic.lpc import levinson, poles
+from emotune.features.acoustic.products import product
 
 CEILING_HZ = 5500
 ORDER = 10
@@ -24,7 +25,7 @@ _BAND_COSINES = _band_cosines()
 
 def band_correlations(power: np.ndarray) -> np.ndarray:
     """What `formants` needs of the power spectra of long frames, shaped (frames, ORDER + 1)."""
-    return power.astype(np.float64) @ _BAND_COSINES
+    return product(power.astype(np.float64), _BAND_COSINES)
 
 
 def formants(correlations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

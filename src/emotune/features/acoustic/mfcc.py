@@ -3,6 +3,7 @@
 import numpy as np
 
 from emotune.features.acoustic.frames import HAMMING, SHORT_FFT, bin_frequencies, power_spectrum
+from emotune.features.acoustic.products import product
 
 BANDS = 26
 COEFFICIENTS = 13
@@ -29,5 +30,5 @@ _COSINES = _liftered_cosines().astype(np.float32)
 
 def mfcc(emphasised: np.ndarray) -> np.ndarray:
     """Coefficients 0 to 12 of pre-emphasised short frames, shaped (frames, 13)."""
-    bands = power_spectrum(emphasised, HAMMING, SHORT_FFT) @ _TRIANGLES
-    return np.log(np.maximum(bands, 1)) @ _COSINES
+    bands = product(power_spectrum(emphasised, HAMMING, SHORT_FFT), _TRIANGLES)
+    return product(np.log(np.maximum(bands, 1)), _COSINES)

@@ -8,6 +8,7 @@ from emotune.features.acoustic.formants import band_correlations, formants
 from emotune.features.acoustic.mfcc import COEFFICIENTS, mfcc
 from emotune.features.acoustic.periods import harmonicity, jitter_and_shimmer
 from emotune.features.acoustic.pitch import PitchWindow, track_pitch
+from emotune.features.acoustic.products import product
 from emotune.features.extractor import Extractor
 from emotune.records.clips import SAMPLE_RATE
 
@@ -81,7 +82,7 @@ class Prosody204(Extractor):
 def _analyse(block: np.ndarray) -> tuple[np.ndarray, ...]:
     """All that is kept of a block of long frames: one spectrum serves pitch, energies and formants."""
     power, _, candidates, amplitudes = _HANN.analyse(block)
-    return candidates, amplitudes, power @ _BAND_WEIGHTS, band_correlations(power)
+    return candidates, amplitudes, product(power, _BAND_WEIGHTS), band_correlations(power)
 
 
 def _decibels(power: np.ndarray) -> np.ndarray:
