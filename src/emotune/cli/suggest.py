@@ -38,7 +38,7 @@ def suggest(
     clips = api.suggest(whole, count, model=model, classes=classes, runtime=runtime)
     with result_stream(output) as stream:
         write_manifest_rows(clips, stream, output.parent if output else ".")
-    tell(f"Fill in the {len(clips)} labels, and give the file to 'emotune adapt' with --labels.")
+    tell("Fill in the label column, and give the file to 'emotune adapt' with --labels.")
 
 
 def _holds_labels(path: Path) -> bool:
