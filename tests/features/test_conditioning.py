@@ -30,7 +30,7 @@ def test_a_long_pause_is_cut_to_half_a_second_and_a_short_one_stays():
 
 def test_a_long_clip_is_split_and_none_of_it_is_lost():
     windows = condition(tone(70))
-    assert [round(len(window) / RATE) for window in windows] == [23, 23, 23]
+    assert [round(len(window) / RATE) for window in windows] == [18, 18, 18, 18]
     assert sum(map(len, windows)) >= 70 * RATE
     assert abs(np.concatenate(windows).std() - 0.1) < 0.002
 

@@ -10,12 +10,12 @@ _MARGIN = SAMPLE_RATE // 20
 _LONGEST_PAUSE = SAMPLE_RATE // 2
 _LEVEL = 0.1
 _SHORTEST = SAMPLE_RATE // 10
-# Whisper has positions for 30 s, and some of them must be left for silence.
-_WINDOW = 29 * SAMPLE_RATE
+# Whisper could take nearly 30 s, but attention's time and memory grow with the square of the length.
+_WINDOW = 21 * SAMPLE_RATE
 
 
 def condition(samples: np.ndarray) -> list[np.ndarray]:
-    """Trim the ends, shorten long pauses, set the level, and split into equal windows of at most 29 s.
+    """Trim the ends, shorten long pauses, set the level, and split into equal windows of at most 21 s.
 
     Cuts are placed to the sample and relative to the clip's own loudest moment, so that neither gain nor silence
     around the clip changes the result.

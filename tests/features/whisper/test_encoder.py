@@ -94,7 +94,7 @@ def test_a_long_clip_is_pooled_over_all_of_it(speech):
     assert np.abs(extractor(np.r_[start, one]) - extractor(np.r_[start, other])).max() > 0.05
 
 
-@pytest.mark.parametrize("count", [0, 1, 160, 29 * 16_000, 30 * 16_000])
+@pytest.mark.parametrize("count", [0, 1, 160, 21 * 16_000 - 2000, 30 * 16_000])
 def test_any_length_gives_finite_values(count):
     samples = np.random.default_rng(0).normal(0, 0.1, count).astype(np.float32)
     assert np.isfinite(get_extractor("whisper-tiny")(samples)).all()
