@@ -56,7 +56,7 @@ class _Sheet:
         self.scores: list[Score] = []
         self.notes: list[str] = []
         if lost := len(plan.target) - len(self.target.clips):
-            self.notes.append(f"{lost} clips could not be read or hold no speech, and are not scored.")
+            self.notes.append(f"Not scored, being unreadable or without speech: {lost} of {len(plan.target)} clips.")
 
     def split(self) -> Folds:
         copies = duplicate_groups(self.target.fingerprints)
