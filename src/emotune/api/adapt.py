@@ -7,7 +7,7 @@ import numpy as np
 
 from emotune.api.adapter import Adapter, classes_for, ridge_scorer
 from emotune.api.inputs import READING, Inputs, corpora, corpus
-from emotune.api.recognizer import RUNTIME, Recognizer, load
+from emotune.api.recognizer import RUNTIME, Recognizer, as_model
 from emotune.api.train import fit_model
 from emotune.api.training_data import DEFAULT_METHOD, classes_of, labelled_vectors, within_classes
 from emotune.api.vectors import feature_set, usable_vectors
@@ -46,7 +46,7 @@ def adapt(
     names, clips = parse_classes(classes), corpus(target, reading=reading)
     if sources:
         return _from_sources(clips, sources, method or DEFAULT_METHOD, features, names, seed, runtime)
-    base = model if isinstance(model, Recognizer) else load(model)
+    base = as_model(model)
     if method is not None and method != base.card.method:
         make_method(method)  # Refuses a name that does not exist.
         raise OptionError(
@@ -75,9 +75,7 @@ def suggest(
     clips = corpus(target, reading=reading)
     if all(clip.label is not None for clip in clips.clips):
         raise CorpusError(f"Every clip of {clips.name} has a label already. Add clips with an empty label.")
-    adapter = adapter_for(
-        model if isinstance(model, Recognizer) else load(model), clips, parse_classes(classes), runtime
-    )
+    adapter = adapter_for(as_model(model), clips, parse_classes(classes), runtime)
     labels = [clip.label for clip in adapter.target.clips]
     copies = duplicate_groups(adapter.target.fingerprints)
     repeats = np.setdiff1d(np.arange(len(copies)), np.unique(copies, return_index=True)[1])

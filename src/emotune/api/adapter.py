@@ -21,7 +21,7 @@ from emotune.records.errors import CorpusError, OptionError
 from emotune.records.labels import resting_class
 
 Labels = Sequence[str | None]
-_FEWEST_TO_ESTIMATE = 8
+FEWEST_TO_ESTIMATE = 8
 
 
 def ridge_scorer(model: Recognizer) -> RidgeScorer:
@@ -77,7 +77,7 @@ class Adapter:
         """Scores before and after on the labelled clips, or none if those are too few. `fitted` was validated."""
         numbers = label_numbers(labels, self.classes)
         rows = np.flatnonzero(numbers != UNLABELLED)
-        if len(rows) < _FEWEST_TO_ESTIMATE or fitted.held_out is None:
+        if len(rows) < FEWEST_TO_ESTIMATE or fitted.held_out is None:
             return ()
         units = resampling_units([self.target.clips[row] for row in rows])[0]
         settings = {"before": self._unadapted(rows), "after": fitted.held_out}

@@ -66,7 +66,7 @@ def check(
 
 
 def _read(whole: Corpus, runtime: Runtime) -> Extraction:
-    """Every file is decoded here and now, since neither the cache nor a cluster passes on the decoder's warnings."""
+    """Every file is decoded here and now, since damage is known only from the local decoder's own warnings."""
     if whole.columns is not None:
         return next(chunks_of(whole, feature_set(None, whole, runtime), runtime))
     return extract(whole.clips, None, replace(runtime, cache=False, cluster=None))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from emotune.api.inputs import READING, Inputs, corpora, corpus
-from emotune.api.recognizer import RUNTIME, Recognizer, load
+from emotune.api.recognizer import RUNTIME, Recognizer, as_model
 from emotune.api.training_data import DEFAULT_METHOD, within_classes
 from emotune.api.trials import Plan, cross_validation, model_trial, transfer_trial
 from emotune.api.vectors import feature_set
@@ -43,12 +43,13 @@ def evaluate(
     sources, methods, feature_names = corpora(source, reading), _names(method), _names(features)
     if model is not None and (sources or methods or feature_names):
         raise OptionError("A finished model has its own method, features and sources. Give --model or those, not both.")
-    clips = within_classes(corpus(target, reading=reading), parse_classes(classes))
+    whole, names = corpus(target, reading=reading), parse_classes(classes)
+    clips = within_classes(whole, names)
     if not clips.classes:
         raise CorpusError(f"{clips.name} has no labels to score against. Label some clips: see 'emotune suggest'.")
-    plan = Plan(clips, parse_classes(classes), folds, curve, seed, runtime)
+    plan = Plan(clips, names, folds, curve, seed, runtime)
     if model is not None or (curve and not (sources or methods or feature_names)):
-        return model_trial(plan, model if isinstance(model, Recognizer) else load(model))
+        return model_trial(plan, as_model(model))
     for name in methods:
         make_method(name)  # Refuses a wrong name before the slow part.
     sets = [feature_set(name, clips, runtime) for name in feature_names] or [feature_set(None, clips, runtime)]

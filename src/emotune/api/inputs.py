@@ -60,13 +60,15 @@ def corpora(sources: Inputs | None, reading: ReadOptions = READING) -> list[Corp
 
 def with_labels_from(target: Corpus, manifests: Inputs, reading: ReadOptions = READING) -> Corpus:
     """The target with the labels that other manifests, such as a filled-in `suggest` file, give its clips."""
-    file = file_identities()
+    parts, file = corpora(manifests, reading), file_identities()
+    if not parts:
+        return target
 
     def identity(clip: Clip) -> tuple[object, ...]:
         return file(clip.path), clip.start or 0, clip.end, clip.channel
 
     known, labels = {identity(clip) for clip in target.clips}, {}
-    for part in corpora(manifests, reading):
+    for part in parts:
         for clip in filter(lambda clip: clip.label is not None, part.clips):
             if identity(clip) not in known:
                 raise CorpusError(

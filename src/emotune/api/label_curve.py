@@ -1,17 +1,14 @@
 """How the held-out score has grown with the number of labels."""
 
-import math
 import threading
 from itertools import count, takewhile
 from typing import NamedTuple
 
-from emotune.api.adapter import Adapter
-from emotune.evaluation.metrics import Score
+from emotune.api.adapter import FEWEST_TO_ESTIMATE, Adapter
+from emotune.evaluation.metrics import Score, wilson_bounds
 
 # Rows of the adapter's target with their labels, in the order in which they were given.
 Given = tuple[tuple[int, str], ...]
-_FIRST_POINT = 8
-_Z = 1.96
 
 
 class Estimate(NamedTuple):
@@ -33,14 +30,14 @@ class LabelCurve:
 
     def points(self, given: Given) -> list[Estimate]:
         """At 8, 11, 16, 23, 32 labels and so on, and at all of them."""
-        ladder = (round(_FIRST_POINT * 2 ** (step / 2)) for step in count())
+        ladder = (round(FEWEST_TO_ESTIMATE * 2 ** (step / 2)) for step in count())
         parts = [given[:size] for size in (*takewhile(lambda size: size < len(given), ladder), len(given))]
         with self._lock:
             self._points = {part: self._points.get(part) or self._estimate(part) for part in parts}
             return [point for point in self._points.values() if point]
 
     def _estimate(self, given: Given) -> Estimate | None:
-        if len(given) < _FIRST_POINT or len({label for _, label in given}) < 2:
+        if len(given) < FEWEST_TO_ESTIMATE or len({label for _, label in given}) < 2:
             return None
         labels = list(map(dict(given).get, range(len(self._adapter.target.clips))))
         scores = {score.setting: score for score in self._adapter.estimates(labels, self._adapter.fit(labels))}
@@ -54,6 +51,5 @@ def cautious_interval(score: Score) -> tuple[float, float]:
     """Resampling sees no doubt in eight right out of eight, so its interval is widened to Wilson's."""
     sizes = [size for size in score.confusion.sum(axis=1).tolist() if size]
     trials, share = len(sizes) ** 2 / sum(1 / size for size in sizes), score.uar / 100
-    middle, reach = share + _Z**2 / (2 * trials), _Z * math.sqrt((share * (1 - share) + _Z**2 / (4 * trials)) / trials)
-    low, high = (100 * (middle + sign * reach) / (1 + _Z**2 / trials) for sign in (-1, 1))
+    low, high = (100 * wilson_bounds(share, trials)).tolist()
     return max(min(low, score.interval[0]), 0), min(max(high, score.interval[1]), 100)

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import threading
 from collections import Counter
 from collections.abc import Iterable
@@ -19,7 +18,7 @@ from emotune.api.recognizer import RUNTIME, Recognizer, load
 from emotune.api.training_data import check_class_count
 from emotune.api.vectors import usable_vectors
 from emotune.evaluation.duplicates import duplicate_groups
-from emotune.formats.label_file import MAX_LABEL_LENGTH, LabelFile
+from emotune.formats.label_file import MAX_LABEL_LENGTH, LabelFile, is_storable
 from emotune.methods.ridge.adaptation import Adapted
 from emotune.records.clips import Clip
 from emotune.records.errors import EmotuneError, ModelError, OptionError
@@ -140,7 +139,7 @@ class Labelling:
     def add_class(self, text: str) -> str:
         """Returns the class's name, which for a usual spelling is that of the known emotion."""
         name = canonical_label(text)
-        if name is None or len(name) > MAX_LABEL_LENGTH or not re.sub("[\u200c\u200d]", "", name).isprintable():
+        if name is None or not is_storable(name):
             raise OptionError(f"A class name has 1 to {MAX_LABEL_LENGTH} printable characters, unlike {text[:60]!r}.")
         with self._lock:
             if name not in self._classes:

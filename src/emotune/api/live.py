@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from emotune.api.recognizer import RUNTIME, Recognizer
 from emotune.api.timeline import is_speech, segment_clip, segment_predictor
 from emotune.audio.convert import Converter, as_channels
 from emotune.audio.defaults import MAX_SEGMENT, MIN_PAUSE
@@ -16,11 +16,7 @@ from emotune.records.errors import AudioError, OptionError
 from emotune.records.predictions import Prediction
 from emotune.records.runtime import Runtime
 
-if TYPE_CHECKING:
-    from emotune.api.recognizer import Recognizer
-
 _NAME = "live"
-_RUNTIME = Runtime()
 
 
 class LiveTimeline:
@@ -38,7 +34,7 @@ class LiveTimeline:
         classes: str | Iterable[str] | None = None,
         min_pause: float = MIN_PAUSE,
         max_segment: float = MAX_SEGMENT,
-        runtime: Runtime = _RUNTIME,
+        runtime: Runtime = RUNTIME,
     ) -> None:
         self._converter, self._splitter = Converter(_NAME, rate), PauseSplitter(min_pause, max_segment)
         self._predictor = segment_predictor(model, classes, replace(runtime, cache=False))

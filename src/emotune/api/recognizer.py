@@ -37,6 +37,10 @@ def load(path: PathLike | None = None) -> Recognizer:
     return Recognizer(*read_model(STARTER if path is None else path))
 
 
+def as_model(model: Recognizer | PathLike | None) -> Recognizer:
+    return model if isinstance(model, Recognizer) else load(model)
+
+
 @dataclass(frozen=True, eq=False)
 class Recognizer:
     """Never changes: adapting gives a new one. `summary` says what that adaptation did, and is not saved."""

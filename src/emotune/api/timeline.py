@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from emotune.api.recognizer import RUNTIME, Recognizer
 from emotune.audio.channels import channels_are_separate
 from emotune.audio.convert import check_format
 from emotune.audio.decode import MAX_RECORDING_SECONDS, check_length, decode_blocks, probe
@@ -26,15 +26,11 @@ from emotune.records.files import PathLike
 from emotune.records.predictions import Prediction
 from emotune.records.runtime import Runtime, no_progress
 
-if TYPE_CHECKING:
-    from emotune.api.recognizer import Recognizer
-
 Recording = PathLike | bytes | np.ndarray | Waveform
 Predictor = Callable[[Sequence[Clip]], list[Prediction]]
 
 _LONGEST_TURN = 600
 _BATCH_SEGMENTS_PER_WORKER, _BATCH_SAMPLES = 16, 600 * SAMPLE_RATE
-_RUNTIME = Runtime()
 
 
 @dataclass(frozen=True)
@@ -64,7 +60,7 @@ def timeline(
     min_pause: float = MIN_PAUSE,
     max_segment: float = MAX_SEGMENT,
     max_seconds: float = MAX_RECORDING_SECONDS,
-    runtime: Runtime = _RUNTIME,
+    runtime: Runtime = RUNTIME,
 ) -> Timeline:
     """Split a recording at its pauses, or by `turns`, and predict each segment.
 

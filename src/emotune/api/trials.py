@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import compress, permutations
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from emotune.evaluation.splits import NEVER_SCORED, Folds, make_folds, resamplin
 from emotune.methods.catalog import make_method
 from emotune.methods.training_set import UNLABELLED
 from emotune.records.card import FeatureSet
-from emotune.records.clips import Corpus
+from emotune.records.clips import Clip, Corpus
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.runtime import Runtime
 
@@ -58,6 +58,10 @@ class _Sheet:
         if lost := len(plan.target) - len(self.target.clips):
             self.notes.append(f"Not scored, being unreadable or without speech: {lost} of {len(plan.target)} clips.")
 
+    @property
+    def counted_clips(self) -> tuple[Clip, ...]:
+        return tuple(compress(self.target.clips, self.counted))
+
     def split(self) -> Folds:
         copies = duplicate_groups(self.target.fingerprints)
         folds = make_folds(self.target.corpus.name, self.target.clips, copies, self.plan.folds)
@@ -69,7 +73,7 @@ class _Sheet:
         return folds
 
     def score(self, method: str, setting: str, probabilities: np.ndarray) -> Score:
-        clips = self.target.rows(self.counted).clips
+        clips = self.counted_clips
         if not clips:
             raise CorpusError(f"{self.target.corpus.name} has no usable labelled clip to score. Label more clips.")
         truth = label_numbers([clip.label for clip in clips], self.classes)
@@ -102,7 +106,7 @@ class _Sheet:
         return tuple(points)
 
     def result(self, protocol: str, held_out: bool = True) -> Evaluation:
-        clips = self.target.rows(self.counted).clips
+        clips = self.counted_clips
         resampled = resampling_units(clips)[1]
         return Evaluation(
             self.target.corpus.name, protocol, held_out, tuple(self.notes), resampled, tuple(self.scores), clips

@@ -9,6 +9,7 @@ import numpy as np
 _RESAMPLES = 1000
 _MOST_UNITS = 2000
 _BINS = 10
+_Z = 1.96
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,12 @@ class Score:
             "classes": list(self.classes),
             "confusion": self.confusion.tolist(),
         }
+
+
+def wilson_bounds(share: np.ndarray | float, count: np.ndarray | float) -> np.ndarray:
+    """The lower and upper 95 % bounds of proportions."""
+    reach = _Z * np.sqrt(share * (1 - share) * count + _Z**2 / 4)
+    return (share * count + _Z**2 / 2 + np.array([-reach, reach])) / (count + _Z**2)
 
 
 def _central(values: np.ndarray) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from emotune.methods.ridge.adaptation import NEW_CLASS, Adaptation
 from emotune.methods.ridge.scorer import RidgeScorer
 from emotune.methods.ridge.suggestion import choose_clips
 from emotune.methods.scorer import Scorer
-from emotune.methods.training_set import UNLABELLED, TrainingSet
+from emotune.methods.training_set import UNLABELLED, TrainingSet, place_among
 from emotune.records.errors import CorpusError
 from emotune.records.runtime import Progress
 
@@ -32,7 +32,7 @@ def cross_validate(method: Method, data: TrainingSet, folds: Folds, progress: Pr
         features, speakers = data.features[scored], data.speakers[scored]
         scorers = {"alone": scorer}
         if isinstance(scorer, RidgeScorer):
-            resting = taught.tolist().index(data.resting) if data.resting in taught.tolist() else None
+            resting = place_among(data.resting, taught)
             adaptation = Adaptation(scorer, features, speakers, np.arange(len(taught)), resting)
             scorers["enrolled"] = adaptation.fit(np.full(len(features), UNLABELLED)).scorer
         for setting, each in scorers.items():

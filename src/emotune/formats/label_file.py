@@ -30,6 +30,11 @@ MAX_LABEL_LENGTH = 200
 _Key = tuple[object, ...]
 
 
+def is_storable(label: str) -> bool:
+    """Joiners do not count as printable, but Persian and emoji need them."""
+    return len(label) <= MAX_LABEL_LENGTH and label.replace("\u200c", "").replace("\u200d", "").isprintable()
+
+
 class LabelFile:
     """The labels of a corpus, open for editing from any thread or process.
 
@@ -77,9 +82,7 @@ class LabelFile:
         if not 0 <= index < len(self._keys):
             raise OptionError(f"There is no clip {index}. Choose one from 0 to {len(self._keys) - 1}.")
         name = canonical_label(label or "")
-        if name and (
-            len(name) > MAX_LABEL_LENGTH or not name.replace("\u200c", "").replace("\u200d", "").isprintable()
-        ):
+        if name and not is_storable(name):
             raise OptionError(f"A label is up to {MAX_LABEL_LENGTH} printable characters, unlike {name[:60]!r}.")
         with self._locked():
             for _ in range(10):

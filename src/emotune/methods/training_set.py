@@ -7,6 +7,11 @@ import numpy as np
 UNLABELLED = -1
 
 
+def place_among(number: int | None, kept: np.ndarray) -> int | None:
+    """A class's new number once only the classes `kept` remain, or None if it is not among them."""
+    return kept.tolist().index(number) if number in kept.tolist() else None
+
+
 @dataclass(frozen=True)
 class TrainingSet:
     """`labels` are class numbers or UNLABELLED. `speakers` are text ids, "" if unknown, and count within a domain.
@@ -59,5 +64,5 @@ class TrainingSet:
         """The same rows, with the classes that have no label left out of the numbering, and the classes that stay."""
         taught = np.unique(self.labels[self.labelled])
         labels = np.where(self.labelled, np.searchsorted(taught, self.labels), UNLABELLED)
-        resting = taught.tolist().index(self.resting) if self.resting in taught.tolist() else None
+        resting = place_among(self.resting, taught)
         return replace(self, labels=labels, n_classes=len(taught), resting=resting), taught

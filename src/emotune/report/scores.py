@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from emotune.evaluation.metrics import Score
+from emotune.evaluation.metrics import Score, wilson_bounds
 from emotune.records.clips import Clip
 from emotune.records.document import Block, Heading, Heatmap, Paragraph, Plot, Series, Table
 from emotune.report.cells import percentage
@@ -14,7 +14,6 @@ from emotune.report.wording import counted, short_names, system_name
 _ERRORS = 15
 _MOST_SPEAKERS = 500
 _FEWEST_UNITS = 5
-_Z = 1.96
 
 
 def interval(score: Score) -> str:
@@ -95,7 +94,7 @@ def _reliability(scores: Sequence[Score]) -> Iterator[Block]:
     series = []
     for score in scores:
         claimed, reached, share = score.reliability
-        low, high = 100 * _wilson(reached, share * len(score.truth))
+        low, high = 100 * wilson_bounds(reached, share * len(score.truth))
         series.append(Series(score.setting, *(values.tolist() for values in (100 * claimed, 100 * reached, low, high))))
     gaps = " and ".join(f'{100 * score.calibration_error:.1f} points in "{score.setting}"' for score in scores)
     yield Heading("Confidence")
@@ -105,12 +104,6 @@ def _reliability(scores: Sequence[Score]) -> Iterator[Block]:
     )
     ideal = Series("ideal", [0, 100], [0, 100], dashed=True)
     yield Plot("Reliability", "lines", "confidence (%)", "right (%)", [*series, ideal], y_range=(0, 100))
-
-
-def _wilson(share: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """The lower and upper 95 % bounds of proportions."""
-    reach = _Z * np.sqrt(share * (1 - share) * count + _Z**2 / 4)
-    return (share * count + _Z**2 / 2 + np.array([-reach, reach])) / (count + _Z**2)
 
 
 def _errors(score: Score, clips: Sequence[Clip], audio: bool) -> Iterator[Block]:

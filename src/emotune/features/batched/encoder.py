@@ -64,9 +64,7 @@ class TorchEncoder(Extractor):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(
-            f"layer{layer}_{unit}" for layer in self.variant.pooled_layers for unit in range(self.variant.width)
-        )
+        return self.variant.columns
 
     def prepare(self, progress: Progress) -> None:
         self._ready(progress)

@@ -45,8 +45,7 @@ class WhisperEncoder(Extractor):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        units = range(self.variant.width)
-        return tuple(f"layer{layer}_{unit}" for layer in self.variant.pooled_layers for unit in units)
+        return self.variant.columns
 
     @property
     def graph_path(self) -> Path:

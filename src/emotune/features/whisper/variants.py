@@ -34,6 +34,10 @@ class Variant:
         return tuple(sorted({round(first + (last - first) * step / 6) for step in range(7)}))
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(f"layer{layer}_{unit}" for layer in self.pooled_layers for unit in range(self.width))
+
+    @property
     def depth(self) -> int:
         return self.pooled_layers[-1]
 

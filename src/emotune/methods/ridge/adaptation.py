@@ -14,7 +14,7 @@ from emotune.methods.ridge.scorer import RARE, REACH_FROM_ONE_CORPUS, RidgeScore
 from emotune.methods.ridge.self_training import Clouds, self_train
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.subspace import find_subspace
-from emotune.methods.training_set import UNLABELLED
+from emotune.methods.training_set import UNLABELLED, place_among
 
 NEW_CLASS = -1
 # Self-training has half its weight when the rarer classes have this many clips each.
@@ -72,7 +72,7 @@ class Adaptation:
         points = features @ base.projection - base.offsets[-1]
         if len(self._known) >= 2:
             chosen = base.prototypes[base_classes[self._known]]
-            resting = None if resting is None or resting not in self._known else self._known.tolist().index(resting)
+            resting = place_among(resting, self._known)
         else:
             # The base cannot tell these classes apart, but it can still tell whether speakers vary in emotion.
             self._known, chosen, resting, all_present = self._known[:0], base.prototypes, None, False
