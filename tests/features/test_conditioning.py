@@ -1,9 +1,13 @@
+import tracemalloc
+
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emotune.features.conditioning import condition
+from emotune.features.conditioning import condition, conditioned_windows, padded_span
 from emotune.features.distortion import distort
+from emotune.features.fingerprint import fingerprint
 
 RATE = 16_000
 
@@ -33,6 +37,31 @@ def test_a_long_clip_is_split_and_none_of_it_is_lost():
     assert [round(len(window) / RATE) for window in windows] == [18, 18, 18, 18]
     assert sum(map(len, windows)) >= 70 * RATE
     assert abs(np.concatenate(windows).std() - 0.1) < 0.002
+
+
+@given(st.integers(50, 5000), st.lists(st.integers(1, 12_000), min_size=1, max_size=6))
+def test_the_size_of_the_blocks_changes_nothing(block, lengths):
+    samples = np.concatenate([tone(1)[:length] * (place % 2 == 0) for place, length in enumerate(lengths)])
+    whole = condition(samples)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("emotune.features.conditioning._BLOCK", block)
+        np.testing.assert_equal(condition(samples), whole)
+
+
+@given(st.integers(0, 20), st.integers(-30, 30), st.integers(0, 30))
+def test_a_span_is_a_slice_of_the_padded_clip(count, start, length):
+    samples = np.arange(1, count + 1)
+    np.testing.assert_equal(padded_span(samples, start, start + length), np.pad(samples, 60)[60 + start :][:length])
+
+
+@pytest.mark.parametrize("work", [fingerprint, lambda samples: sum(map(len, conditioned_windows(samples)))])
+def test_a_long_clip_is_not_copied(work):
+    samples = np.tile(tone(1), 1200)
+    tracemalloc.start()
+    work(samples)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.8 * samples.nbytes
 
 
 @given(st.integers(0, 20_000))

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from emotune.features.conditioning import padded_span
+
 FINGERPRINT_BYTES = 64
 _FRAME = 512
 _HOP = 160
@@ -37,12 +39,12 @@ def fingerprint(samples: np.ndarray) -> np.ndarray:
 
 def _band_powers(samples: np.ndarray) -> np.ndarray:
     """Shaped (frames, bands). Blocks keep the memory of a long clip small."""
-    padded = np.pad(samples, _FRAME)
-    window = _WINDOW / max(padded.max(), -padded.min(), 1e-20)
-    frames = np.lib.stride_tricks.sliding_window_view(padded, _FRAME)[::_HOP]
+    window = _WINDOW / max(samples.max(initial=0), -samples.min(initial=0), 1e-20)
     blocks = []
-    for first in range(0, len(frames), _FRAMES_A_BLOCK):
-        spectrum = np.fft.rfft(frames[first : first + _FRAMES_A_BLOCK] * window, norm="forward")[:, _BINS]
+    for first in range(-_FRAME, len(samples) + 1, _FRAMES_A_BLOCK * _HOP):
+        last = min(first + (_FRAMES_A_BLOCK - 1) * _HOP, len(samples))
+        frames = np.lib.stride_tricks.sliding_window_view(padded_span(samples, first, last + _FRAME), _FRAME)[::_HOP]
+        spectrum = np.fft.rfft(frames * window, norm="forward")[:, _BINS]
         power = spectrum.real**2 + spectrum.imag**2
         blocks.append(power[:, ::2] + power[:, 1::2])
     return np.concatenate(blocks)

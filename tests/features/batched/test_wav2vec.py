@@ -1,11 +1,8 @@
-import hashlib
 import json
 import os
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -17,6 +14,7 @@ from emotune.features.conditioning import condition
 from emotune.features.extraction import extract
 from emotune.records.errors import MissingExtraError, ModelError
 from emotune.records.runtime import Runtime, no_progress
+from tests.features import hub_server
 
 LARGE = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
 KINDS = {
@@ -98,48 +96,30 @@ def test_the_published_wav2vec2_base(torch, sounds, capfd):
     np.testing.assert_allclose(found, as_transformers_runs_it(torch, model, sounds[4], range(4, 11)), atol=1e-3)
 
 
-class Hub(BaseHTTPRequestHandler):
-    """Serves /OWNER/NAME/resolve/REVISION/FILE from `server.commits`, of which the last is main."""
-
-    def do_HEAD(self):
-        *_, revision, name = self.path.split("/")
-        commit = list(self.server.commits)[-1] if revision == "main" else revision
-        file = self.server.commits[commit] / name
-        self.server.asked.append(name)
-        self.content = file.read_bytes() if file.exists() else b""
-        self.send_response(200 if file.exists() else 404)
-        self.send_header("X-Repo-Commit", commit)
-        tag = hashlib.sha256(self.content).hexdigest()
-        self.send_header(*(("ETag", f'"{tag}"') if file.exists() else ("X-Error-Code", "EntryNotFound")))
-        self.send_header("Content-Length", str(len(self.content)))
-        self.end_headers()
-
-    def do_GET(self):
-        self.do_HEAD()
-        self.wfile.write(self.content)
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def hub(folder, tmp_path, monkeypatch):
-    from huggingface_hub import constants
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
-    server.commits, server.asked = {"a" * 40: folder}, []
-    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    address = f"http://127.0.0.1:{server.server_port}"
-    monkeypatch.setattr(constants, "ENDPOINT", address)
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}")
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
     get_extractor.cache_clear()
-    yield server
-    server.shutdown()
-    server.server_close()
+    with hub_server.serving({"a" * 40: folder}) as server:
+        hub_server.use(server, tmp_path, monkeypatch)
+        yield server
+
+
+def test_damaged_weights_from_the_hub_are_not_kept(hub, tmp_path, sounds):
+    extractor = get_extractor("hf:lab/voice")
+    hub.lasting_fault = "zeroes"
+    with pytest.raises(ModelError, match="arrived damaged"):
+        extractor(sounds[1])
+    assert {path.suffix for path in (tmp_path / "cache/encoders").iterdir()} == {".commit", ".json"}
+
+
+def test_the_hubs_own_cache_is_used_without_a_network(hub, folder, tmp_path, sounds, monkeypatch):
+    repository = tmp_path / "hub/models--lab--voice"
+    shutil.copytree(folder, repository / "snapshots" / ("a" * 40))
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("a" * 40)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert (get_extractor("hf:lab/voice")(sounds[1]) == get_extractor(f"hf:{folder}")(sounds[1])).all()
+    assert not hub.asked
 
 
 def test_a_saved_model_outlives_the_hubs_main_branch_and_the_network(hub, save_random, examples, clips, tmp_path):
@@ -161,7 +141,7 @@ def test_a_saved_model_outlives_the_hubs_main_branch_and_the_network(hub, save_r
     assert wav2vec_encoder("hf:lab/voice", "cpu").name == f"hf:lab/voice@{'b' * 40}"
     assert predicted() == expected
     assert not hub.asked
-    shutil.rmtree(tmp_path / "hub")
+    shutil.rmtree(tmp_path / "cache")
     assert predicted() == expected
     assert set(hub.asked) == {"config.json", "model.safetensors"}
 
@@ -169,7 +149,7 @@ def test_a_saved_model_outlives_the_hubs_main_branch_and_the_network(hub, save_r
 def test_a_fresh_process_resolves_a_name_without_pytorch_and_then_without_the_hub(hub, tmp_path):
     script = "import sys; from emotune.features.catalog import get_extractor as g; print(g('hf:lab/voice').name)"
     command = [sys.executable, "-c", script + "; assert 'torch' not in sys.modules"]
-    places = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "home")}
+    places = {"HF_ENDPOINT": hub.address, "HF_HOME": str(tmp_path / "home")}
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | places
     for offline in "01":
         found = subprocess.check_output(command, env=environment | {"HF_HUB_OFFLINE": offline}, text=True)

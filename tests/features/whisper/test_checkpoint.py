@@ -1,63 +1,165 @@
 """Fetching weights, against a stand-in for the hub on loopback."""
 
-import threading
+import hashlib
+import os
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from email.utils import formatdate
+from types import SimpleNamespace
 
-import huggingface_hub
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from emotune.features.cache import FeatureCache
+from emotune.features.whisper import variants
 from emotune.features.whisper.checkpoint import load_checkpoint
-from emotune.features.whisper.variants import local_variant
+from emotune.features.whisper.encoder import WhisperEncoder
 from emotune.records.errors import ModelError
 from emotune.records.runtime import no_progress
+from tests.features import hub_server
+
+# The first two requests are for the header.
+HEADER = [None, None]
+
+
+@pytest.fixture(scope="module")
+def in_use(small_whisper):
+    """All of the encoder but its top layer and the norm after that."""
+    tensors = load_file(small_whisper[0] / "model.safetensors")
+    names = [name for name in tensors if ".encoder." in name and not (".7." in name or ".layer_norm" in name)]
+    return {name.removeprefix("model.encoder."): tensors[name] for name in names}
 
 
 @pytest.fixture
-def hub(small_whisper, monkeypatch):
-    content = (small_whisper[0] / "model.safetensors").read_bytes()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
-            server.requests += 1
-            part = content if server.fault == "no ranges" else content[first : last + 1]
-            self.send_response(404 if server.fault == "gone" else 200 if server.fault == "no ranges" else 206)
-            self.send_header("Content-Length", str(len(part)))
-            self.end_headers()
-            self.wfile.write(part[: len(part) // 2] if server.fault == "cut" and server.requests == 9 else part)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.fault = 0, None
-        server.variant = replace(local_variant(str(small_whisper[0])), name="whisper-test", source="test/whisper")
-        monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda *_, **__: f"http://127.0.0.1:{server.server_port}/")
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+def hub(small_whisper, in_use, tmp_path, monkeypatch):
+    variant = replace(variants.local_variant(str(small_whisper[0])), name="whisper-test", source="test/whisper")
+    content = b"".join(f"{name}{in_use[name].shape}".encode() + in_use[name].tobytes() for name in sorted(in_use))
+    monkeypatch.setitem(variants._DIGESTS, variant.name, hashlib.sha256(content).hexdigest())
+    with hub_server.serving({variant.revision: small_whisper[0]}) as server:
+        hub_server.use(server, tmp_path, monkeypatch)
+        server.variant, server.waits, server.encoders = variant, [], tmp_path / "cache/encoders"
+        server.needed = sum(tensor.nbytes for tensor in in_use.values())
+        monkeypatch.setattr("emotune.features.hub.time", SimpleNamespace(sleep=server.waits.append, time=time.time))
         yield server
-        server.shutdown()
 
 
-@pytest.mark.parametrize("fault", [None, "cut"])
-def test_only_the_layers_in_use_are_fetched_even_over_a_connection_that_breaks(hub, small_whisper, fault):
-    hub.fault, steps = fault, []
-    tensors = load_checkpoint(hub.variant, lambda *step: steps.append(step))
-    published = load_file(small_whisper[0] / "model.safetensors")
-    for name, tensor in tensors.items():
-        np.testing.assert_array_equal(tensor, published[f"model.encoder.{name}"])
-    assert {name.split(".")[1] for name in tensors if name.startswith("layers")} == set("0123456")
-    assert steps[-1][1] == steps[-1][2]
+@pytest.mark.parametrize("faults", [[], HEADER + ["cut"] * 12, [*HEADER, "cut", (503, {}), "cut", (429, {})]])
+def test_only_the_layers_in_use_are_fetched_and_only_once_even_over_a_connection_that_breaks(hub, in_use, faults):
+    hub.faults, steps = list(faults), []
+    np.testing.assert_equal(load_checkpoint(hub.variant, lambda *step: steps.append(step)), in_use)
+    assert hub.needed < hub.sent < hub.needed + 30_000
+    assert steps[-1][1] == steps[-1][2] == pytest.approx(hub.needed / 10**6, abs=1)
+    assert not list(hub.encoders.iterdir())
 
 
-@pytest.mark.parametrize("fault", ["gone", "no ranges"])
-def test_a_hub_that_cannot_serve_the_weights_gives_one_message(hub, fault):
-    hub.fault = fault
-    with pytest.raises(ModelError, match="Cannot get the whisper-test encoder"):
+@pytest.mark.parametrize("faults", [[], [*HEADER, "cut"]])
+def test_a_server_that_ignores_ranges_is_read_through_once(hub, in_use, faults):
+    hub.faults, hub.lasting_fault = list(faults), "no ranges"
+    np.testing.assert_equal(load_checkpoint(hub.variant, no_progress), in_use)
+    assert len(hub.asked) == 3 + bool(faults)
+
+
+def test_a_busy_server_is_left_alone_for_as_long_as_it_asks(hub):
+    date = formatdate(time.time() + 200, usegmt=True)
+    hub.faults = [(429, {"Retry-After": 7}), (503, {}), (503, {"Retry-After": date})]
+    load_checkpoint(hub.variant, no_progress)
+    assert hub.waits == [7, 2, pytest.approx(180, abs=20)]
+
+
+@pytest.mark.parametrize(
+    ("fault", "requests", "message"),
+    [
+        ((404, {}), 1, "HTTP 404"),
+        ((503, {}), 6, "again later"),
+        ((429, {"Retry-After": 86_400}), 1, "again later"),
+        ("web page", 1, "arrived damaged"),
+    ],
+)
+def test_a_hub_that_cannot_serve_the_weights_gives_one_message(hub, fault, requests, message):
+    hub.lasting_fault = fault
+    with pytest.raises(ModelError, match=message):
         load_checkpoint(hub.variant, no_progress)
-    assert hub.requests == 1
+    assert len(hub.asked) == requests
+
+
+def interrupt(hub):
+    hub.faults = [*HEADER, None, "cut", (403, {})]
+    with pytest.raises(ModelError):
+        WhisperEncoder(hub.variant).prepare(no_progress)
+    (partial,) = hub.encoders.iterdir()
+    assert partial.stat().st_size > hub.needed / 3
+
+
+def test_the_next_run_goes_on_from_what_has_arrived(hub, in_use):
+    interrupt(hub)
+    np.testing.assert_equal(load_checkpoint(hub.variant, no_progress), in_use)
+    assert hub.sent < hub.needed + 60_000
+
+
+def test_what_has_arrived_can_be_cleared(hub):
+    interrupt(hub)
+    FeatureCache().clear(encoders=True)
+    assert not list(hub.encoders.iterdir())
+
+
+@pytest.mark.parametrize("pinned", [True, False])
+def test_zeroed_weights_are_never_kept(hub, in_use, pinned, monkeypatch):
+    if not pinned:
+        monkeypatch.delitem(variants._DIGESTS, hub.variant.name)
+    hub.lasting_fault = "zeroes"
+    with pytest.raises(ModelError, match="damaged"):
+        WhisperEncoder(hub.variant).prepare(no_progress)
+    assert not list(hub.encoders.iterdir())
+    hub.lasting_fault = None
+    np.testing.assert_equal(load_checkpoint(hub.variant, no_progress), in_use)
+
+
+def test_a_redirect_to_storage_keeps_the_hubs_hash_and_drops_the_token(hub, small_whisper, in_use, monkeypatch):
+    monkeypatch.delitem(variants._DIGESTS, hub.variant.name)
+    monkeypatch.setattr("emotune.features.hub.get_token_to_send", lambda _: "hf_example")
+    stated = hashlib.sha256((small_whisper[0] / "model.safetensors").read_bytes()).hexdigest()
+    with hub_server.serving(hub.commits) as storage:
+        location = {"Location": f"{storage.address}/main/model.safetensors"}
+        hub.lasting_fault = 302, location | {"X-Linked-Etag": "0" * 64}
+        with pytest.raises(ModelError, match="damaged"):
+            load_checkpoint(hub.variant, no_progress)
+        hub.lasting_fault, storage.faults = (302, location | {"X-Linked-Etag": stated}), [(403, {})]
+        np.testing.assert_equal(load_checkpoint(hub.variant, no_progress), in_use)
+    assert all("Authorization" in headers for headers in hub.headers)
+    assert not any("Authorization" in headers for headers in storage.headers)
+
+
+def test_the_hubs_own_cache_is_used_and_checked(hub, small_whisper, in_use, tmp_path):
+    snapshot = tmp_path / "hub/models--test--whisper/snapshots" / hub.variant.revision
+    shutil.copytree(small_whisper[0], snapshot)
+    np.testing.assert_equal(load_checkpoint(hub.variant, no_progress), in_use)
+    with (snapshot / "model.safetensors").open("r+b") as file:
+        file.seek(hub.needed // 2)
+        file.write(bytes(1000))
+    with pytest.raises(ModelError, match=r"Delete .*model\.safetensors"):
+        load_checkpoint(hub.variant, no_progress)
+    assert not hub.asked
+
+
+def test_workers_that_start_together_download_once(hub):
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: WhisperEncoder(hub.variant).prepare(no_progress), range(3)))
+    assert hub.sent < hub.needed + 30_000
+    assert [path.suffix for path in hub.encoders.iterdir()] == [".onnx"]
+
+
+@pytest.mark.parametrize("scheme", ["socks5", "socks"])
+def test_a_socks_proxy_gives_one_message(run, hub, examples, tmp_path, scheme, monkeypatch):
+    (tmp_path / "socksio.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    proxy = hub.address.replace("http", scheme)
+    result = run("predict", examples / "clips/001.opus", HF_ENDPOINT=hub.address, HF_HOME=tmp_path, all_proxy=proxy)
+    assert result.returncode == 1
+    assert "pip install socksio" in result.stderr
+    assert "Traceback" not in result.stderr
 
 
 def test_no_network_on_first_use_names_the_remedy_and_leaves_nothing(run, examples, tmp_path):

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from emotune.features.batched.encoder import Piece, TorchEncoder
-from emotune.features.batched.hub import CONFIG_FILE, hub_file
 from emotune.features.extractor import Extractor
-from emotune.features.whisper.variants import LOCAL_PREFIX, WEIGHTS_FILE, Variant
+from emotune.features.hub import fetch_config, fetch_weights
+from emotune.features.whisper.variants import CONFIG_FILE, LOCAL_PREFIX, WEIGHTS_FILE, Variant
 from emotune.records.errors import ModelError
-from emotune.records.runtime import Progress, no_progress
+from emotune.records.runtime import Progress
 
 if TYPE_CHECKING:
     from emotune.features.batched.network import Network
@@ -36,9 +36,8 @@ def wav2vec_encoder(name: str, device: str) -> Extractor:
         source, name, weights = str(folder), f"{PREFIX}{folder}", folder / WEIGHTS_FILE
     else:
         source, _, revision = source.partition("@")
-        path = hub_file(source, CONFIG_FILE, revision or "main", no_progress)
-        # The hub's client keeps a file in a folder that is named after its commit.
-        config, revision = _read_config(path, source), path.parent.name
+        path, revision = fetch_config(source, revision or "main")
+        config = _read_config(path, source)
         name, weights = f"{PREFIX}{source}@{revision}", None
     shape = config["num_hidden_layers"], config["hidden_size"], config["num_attention_heads"]
     return Wav2VecEncoder(Variant(name, source, revision, *shape, mels=0), config, weights, device)
@@ -54,7 +53,7 @@ class Wav2VecEncoder(TorchEncoder):
     def load(self, progress: Progress) -> "Network":
         from emotune.features.batched.wav2vec_network import Wav2VecNetwork
 
-        weights = self.weights or hub_file(self.variant.source, WEIGHTS_FILE, self.variant.revision, progress)
+        weights = self.weights or fetch_weights(self.variant.source, self.variant.revision, progress)
         return Wav2VecNetwork(self.variant, FAMILIES[self.config["model_type"]], self.config, weights)
 
 

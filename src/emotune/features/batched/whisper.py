@@ -1,6 +1,7 @@
 """Whisper features through PyTorch. A model fitted on them works with the CPU's, and the reverse."""
 
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +12,6 @@ from emotune.features.batched.encoder import Piece, TorchEncoder
 from emotune.features.whisper.variants import Variant
 from emotune.features.whisper.window import window
 from emotune.records.errors import ModelError
-from emotune.records.files import atomic_path
 from emotune.records.runtime import Progress, cache_folder
 
 if TYPE_CHECKING:
@@ -42,13 +42,15 @@ class TorchWhisper(TorchEncoder):
 
     def _weights(self, progress: Progress) -> dict[str, np.ndarray]:
         """A published encoder is kept in the cache, in half precision, so that later runs need no network."""
+        from emotune.features.hub import build_once
+
+        def write(path: Path) -> None:
+            weights = _fresh_weights(self.variant, progress)
+            save_file({name: weight.astype(np.float16) for name, weight in weights.items()}, path)
+
         if self.variant.is_local:
             return _fresh_weights(self.variant, progress)
-        copy = cache_folder() / "encoders" / f"{self.name}-{self.version}.safetensors"
-        if not copy.exists():
-            with atomic_path(copy) as path:
-                weights = _fresh_weights(self.variant, progress)
-                save_file({name: weight.astype(np.float16) for name, weight in weights.items()}, path)
+        copy = build_once(cache_folder() / "encoders" / f"{self.name}-{self.version}.safetensors", write)
         try:
             return load_file(copy)
         except SafetensorError as error:

@@ -1,22 +1,16 @@
-"""The publisher's weights, from a local folder or fetched one tensor at a time."""
+"""The publisher's weights, from a local folder or from the hub."""
 
-import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import hashlib
+from functools import partial
 from pathlib import Path
 
-import huggingface_hub as hub
 import numpy as np
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, http_backoff
 from safetensors import SafetensorError, safe_open
 
+from emotune.features.hub import fetch_tensors, fetch_weights, in_hub_cache
 from emotune.features.whisper.variants import WEIGHTS_FILE, Variant
 from emotune.records.errors import ModelError
 from emotune.records.runtime import Progress
-
-_TIMEOUT_SECONDS = 60
-_DTYPES = {"F32": "<f4", "F16": "<f2"}
-
 
 # The encoder's lowest layers, as float32 tensors under transformers' names.
 Checkpoint = dict[str, np.ndarray]
@@ -24,68 +18,47 @@ Checkpoint = dict[str, np.ndarray]
 
 def load_checkpoint(variant: Variant, progress: Progress) -> Checkpoint:
     """Read only the layers in use: for whisper-small, under a third of the publisher's file."""
-    with _explained(variant):
-        weights = _local_weights(variant)
-        if weights is None:
-            tensors = _fetch(variant, progress)
-        else:
-            with safe_open(weights, "np") as file:
-                tensors = {name: file.get_tensor(name) for name in _in_use(file.keys(), variant.depth)}
-    if not tensors:
+    weights = _whole_file(variant, progress)
+    if weights:
+        tensors = _read(weights, variant)
+    else:
+        tensors = fetch_tensors(variant.source, variant.revision, partial(_in_use, variant=variant), progress)
+    checkpoint = {name.split("encoder.", 1)[1]: each.astype(np.float32, copy=False) for name, each in tensors.items()}
+    if variant.digest and _digest(checkpoint) != variant.digest:
+        remedy = f"Delete {weights}." if weights else "Run the command again, and check HF_ENDPOINT and your proxy."
+        raise ModelError(f"The weights of {variant.source} are damaged: their SHA-256 is not the publisher's. {remedy}")
+    if not checkpoint:
         raise ModelError(f"{variant.source} holds no Whisper encoder. Give a folder that transformers saved.")
-    return {name.split("encoder.", 1)[1]: tensor.astype(np.float32, copy=False) for name, tensor in tensors.items()}
+    return checkpoint
 
 
-def _local_weights(variant: Variant) -> Path | None:
+def _whole_file(variant: Variant, progress: Progress) -> Path | None:
     if variant.is_local:
         return Path(variant.source, WEIGHTS_FILE)
-    cached = hub.try_to_load_from_cache(variant.source, WEIGHTS_FILE, revision=variant.revision)
-    return Path(cached) if isinstance(cached, str) else None
+    if variant.digest:
+        return in_hub_cache(variant.source, WEIGHTS_FILE, variant.revision)
+    # Without a digest of the tensors in use, only the whole file can be checked.
+    return fetch_weights(variant.source, variant.revision, progress)
 
 
-def _in_use(names: Sequence[str], depth: int) -> list[str]:
-    parts = ("conv", "embed_positions.", *(f"layers.{layer}." for layer in range(depth)))
-    return [name for name in names if name.removeprefix("model.").startswith(tuple(f"encoder.{p}" for p in parts))]
-
-
-def _fetch(variant: Variant, progress: Progress) -> dict[str, np.ndarray]:
-    url = hub.hf_hub_url(variant.source, WEIGHTS_FILE, revision=variant.revision)
-    # A safetensors file is the header's length in 8 bytes, a JSON header, and then the tensors' bytes.
-    data_start = 8 + int.from_bytes(_byte_range(url, 0, 8), "little")
-    header = json.loads(_byte_range(url, 8, data_start))
-    entries = {name: header[name] for name in _in_use(list(header), variant.depth)}
-    total = sum(end - start for start, end in (entry["data_offsets"] for entry in entries.values()))
-    tensors, done = {}, 0
-    for name, entry in entries.items():
-        start, end = entry["data_offsets"]
-        content = _byte_range(url, data_start + start, data_start + end)
-        tensors[name] = np.frombuffer(content, _DTYPES[entry["dtype"]]).reshape(entry["shape"])
-        done += len(content)
-        progress(f"Downloading {variant.name} (MB)", done // 10**6, total // 10**6)
-    return tensors
-
-
-def _byte_range(url: str, start: int, end: int) -> bytes:
-    headers = {**build_hf_headers(), "Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
-    # No retries for the first bytes, so that a machine without a network is told at once.
-    response = http_backoff("GET", url, headers=headers, timeout=_TIMEOUT_SECONDS, max_retries=5 if start else 0)
-    hf_raise_for_status(response)
-    if len(response.content) != end - start:
-        raise OSError(f"asked for {end - start} bytes and got {len(response.content)}")
-    return response.content
-
-
-@contextmanager
-def _explained(variant: Variant) -> Iterator[None]:
+def _read(weights: Path, variant: Variant) -> dict[str, np.ndarray]:
     try:
-        yield
-    except (SafetensorError, TypeError) as error:
+        with safe_open(weights, "np") as file:
+            return {name: file.get_tensor(name) for name in filter(partial(_in_use, variant=variant), file.keys())}
+    except (SafetensorError, TypeError, OSError) as error:
         raise ModelError(
-            f"Cannot read the weights of {variant.source} ({error}). They must be float32 or float16 safetensors."
+            f"Cannot read the weights {weights} ({error}). They must be float32 or float16 safetensors."
         ) from error
-    except (OSError, hub.utils.httpx.HTTPError) as error:
-        raise ModelError(
-            f"Cannot get the {variant.name} encoder from {variant.source} ({str(error).splitlines()[0]}). "
-            "The first use needs a connection to huggingface.co. For a machine without one, run emotune once "
-            "elsewhere and copy the 'encoders' folder of its cache (see 'emotune cache')."
-        ) from error
+
+
+def _in_use(name: str, variant: Variant) -> bool:
+    parts = ("conv", "embed_positions.", *(f"layers.{layer}." for layer in range(variant.depth)))
+    return name.removeprefix("model.").startswith(tuple(f"encoder.{part}" for part in parts))
+
+
+def _digest(checkpoint: Checkpoint) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(checkpoint.items()):
+        digest.update(f"{name}{tensor.shape}".encode())
+        digest.update(tensor.data)
+    return digest.hexdigest()

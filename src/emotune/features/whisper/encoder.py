@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from emotune.features.conditioning import condition
+from emotune.features.conditioning import conditioned_windows
 from emotune.features.extractor import Extractor
 from emotune.features.whisper.variants import LOCAL_PREFIX, VARIANTS, Variant, local_variant
 from emotune.features.whisper.window import window
 from emotune.records.errors import ModelError
-from emotune.records.files import atomic_path
 from emotune.records.runtime import Progress, cache_folder, no_progress
 
 if TYPE_CHECKING:
@@ -41,7 +40,7 @@ class WhisperEncoder(Extractor):
         self.version = f"{variant.revision}.{_RECIPE}"
         self.views = len(variant.pooled_layers)
         self._sessions: dict[int, InferenceSession] = {}
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -57,19 +56,21 @@ class WhisperEncoder(Extractor):
     def on_cores(self, samples: np.ndarray, cores: int) -> np.ndarray:
         # One window a call: int8 activation scales are per tensor, so clips in a batch would change each other.
         session = self._session(cores)
-        windows = (window(sound, self.variant.mels) for sound in condition(samples))
+        windows = (window(sound, self.variant.mels) for sound in conditioned_windows(samples))
         return np.mean([session.run(None, part._asdict())[0] for part in windows], axis=0).ravel()
 
     def prepare(self, progress: Progress) -> None:
-        with self._lock:
-            if self.graph_path.exists():
-                return
-            from emotune.features.whisper.checkpoint import load_checkpoint
-            from emotune.features.whisper.graph import build_graph
+        if self.graph_path.exists():
+            return
+        from emotune.features.hub import build_once
+        from emotune.features.whisper.checkpoint import load_checkpoint
+        from emotune.features.whisper.graph import build_graph
 
-            with atomic_path(self.graph_path) as path:
-                graph = build_graph(self.variant, load_checkpoint(self.variant, progress), progress)
-                path.write_bytes(graph.SerializeToString())
+        def write(path: Path) -> None:
+            graph = build_graph(self.variant, load_checkpoint(self.variant, progress), progress)
+            path.write_bytes(graph.SerializeToString())
+
+        build_once(self.graph_path, write)
 
     def _session(self, threads: int) -> "InferenceSession":
         with self._lock:
@@ -80,15 +81,9 @@ class WhisperEncoder(Extractor):
 
 
 def _open_session(path: Path, threads: int) -> "InferenceSession":
-    import onnxruntime
+    from emotune.records.onnx_runtime import open_session
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    # The graph is fused already, and memory plans would pile up, one for each clip length.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.enable_mem_pattern = False
     try:
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return open_session(path, threads)
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         raise ModelError(f"The encoder {path} is damaged. Delete that file, and it will be built again.") from error

@@ -10,7 +10,7 @@ from emotune.features.whisper.variants import Variant
 from emotune.records.runtime import Progress
 
 # Without VNNI, x86 sums two uint8 x int8 products in 16 bits. Weights within +-63 cannot saturate that sum.
-WEIGHT_RANGE = 63
+_WEIGHT_RANGE = 63
 _RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "FusedMatMul", "Gelu"}
 _RUNTIME_DOMAIN = "com.microsoft"
 
@@ -46,6 +46,21 @@ def build_graph(variant: Variant, checkpoint: Checkpoint, progress: Progress) ->
     )
 
 
+def quantised(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Round a weight to whole steps, with one step for each output. Return the counts and the steps."""
+    step = np.maximum(np.abs(weight).max(axis=tuple(range(1, weight.ndim)), keepdims=True), 1e-12) / _WEIGHT_RANGE
+    return np.rint(weight / step), step
+
+
+def folded(gain: np.ndarray, shift: np.ndarray, weight: np.ndarray, bias: np.ndarray | float) -> tuple[np.ndarray, ...]:
+    """Move a norm's shift and half of its gain into the linear layer after it. Return the new gain, weight and bias.
+
+    Sharing the gain out rounds both sides more finely.
+    """
+    kept = np.sqrt(np.abs(gain)) + 1e-8
+    return kept, weight * (gain / kept), bias + weight @ shift
+
+
 def _ints(*values: int) -> np.ndarray:
     return np.array(values, np.int64)
 
@@ -78,14 +93,12 @@ class _Encoder:
         return weight, self.tensors.get(f"{name}.bias", np.zeros(len(weight), np.float32))
 
     def _linear(self, x: str, weight: np.ndarray, *bias: np.ndarray) -> str:
-        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / WEIGHT_RANGE
-        return self.op("DynamicQuantizeMatMul", x, np.rint(weight.T / scale).astype(np.int8), scale, "", *bias)
+        counts, step = quantised(weight)
+        return self.op("DynamicQuantizeMatMul", x, counts.T.astype(np.int8), step.ravel(), "", *bias)
 
     def _normalised_linear(self, x: str, norm: str, weight: np.ndarray, bias: np.ndarray) -> str:
-        # Half of the norm's gain goes into the weights: sharing it out rounds both sides more finely.
-        gain, shift = self._weights(norm)
-        kept = np.sqrt(np.abs(gain)) + 1e-8
-        return self._linear(self.op("LayerNormalization", x, kept), weight * (gain / kept), bias + weight @ shift)
+        gain, weight, bias = folded(*self._weights(norm), weight, bias)
+        return self._linear(self.op("LayerNormalization", x, gain), weight, bias)
 
     def _neighbours(self, x: str, stride: int) -> str:
         """Three frames side by side, which turns a convolution into a matrix product."""

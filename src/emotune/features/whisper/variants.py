@@ -7,8 +7,17 @@ from pathlib import Path
 
 from emotune.records.errors import ModelError
 
+CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 LOCAL_PREFIX = "whisper:"
+# Of the tensors in use, from files whose own SHA-256 was the one that the hub states for the revision.
+_DIGESTS = {
+    "whisper-tiny": "cb00f6695407819a2483e3f7e05e0af1a662e171cc258fe4a1051cb72902f99b",
+    "whisper-base": "62e8f1ae01aca193e9ae58f143f3cc29c16773e64fb9728639d2af992815a3ee",
+    "whisper-small": "1b46584524edf6eb914845c0ebed90d8b19e601a95746f31f085de69ccc7f228",
+    "whisper-medium": "dba000e66775ac250a9b8a2cca78ca3a347cb2b61b822b855ff2559e65b05db5",
+    "whisper-large-v3-turbo": "9b58e9cc9bbba00abb8449e2249d1aa9c8944b35fde02d119a00f522908040fe",
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,11 @@ class Variant:
     width: int
     heads: int
     mels: int
+
+    @property
+    def digest(self) -> str | None:
+        """The SHA-256 of the tensors in use, where it is known."""
+        return _DIGESTS.get(self.name)
 
     @property
     def is_local(self) -> bool:
@@ -63,7 +77,7 @@ def local_variant(folder: str) -> Variant:
     """A Whisper model in a folder, as transformers saves it."""
     root = Path(folder).expanduser().resolve()
     try:
-        config = json.loads((root / "config.json").read_bytes())
+        config = json.loads((root / CONFIG_FILE).read_bytes())
         shape = [int(config[key]) for key in ("encoder_layers", "d_model", "encoder_attention_heads", "num_mel_bins")]
         with (root / WEIGHTS_FILE).open("rb") as weights:
             revision = hashlib.file_digest(weights, "sha256").hexdigest()[:40]
