@@ -8,8 +8,8 @@ def tone(seconds, rate=16000, hz=440.0):
     return (0.5 * np.sin(2 * np.pi * hz * np.arange(round(seconds * rate)) / rate)).astype(np.float32)
 
 
-def encode(path, samples, rate, codec, container=None, video=False, **settings):
-    """Write float samples shaped (samples,) or (samples, 2) with any of FFmpeg's encoders."""
+def encode(path, samples, rate, codec, container=None, video=False, delay=0, **settings):
+    """Write float samples shaped (samples,) or (samples, 2) with any of FFmpeg's encoders, `delay` seconds late."""
     layout = "mono" if samples.ndim == 1 else "stereo"
     with open(path, "w+b") as file, av.open(file, "w", format=container) as output:
         if video:
@@ -20,7 +20,7 @@ def encode(path, samples, rate, codec, container=None, video=False, **settings):
             output.mux(pictures.encode(picture))
         for at in range(0, len(samples), rate):
             frame = av.AudioFrame.from_ndarray(samples[at : at + rate].astype("f").reshape(1, -1), "flt", layout)
-            frame.sample_rate, frame.pts = rate, at
+            frame.sample_rate, frame.pts = rate, at + round(delay * rate)
             output.mux(stream.encode(frame))
         output.mux(stream.encode(None))
     return str(path)

@@ -308,3 +308,147 @@ def test_resampling_leaves_nothing_for_the_garbage_collector(examples, end):
         assert not any(type(each) is av.filter.Graph for each in gc.get_objects())
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("end", [30, 3000, 1e12])
+def test_an_end_far_past_the_recording_is_refused(wav, speech, end):
+    with pytest.raises(AudioError, match=r"ends at 14\.00 s.*in seconds"):
+        decode(wav(speech)._replace(start=0, end=end))
+
+
+TAGS = [b"", b"LIST\x0e\0\0\0INFOISFT\2\0\0\0a\0", b"id3 \0\x08\0\0" + b"x" * 2048, b"TAG" + b"x" * 125]
+
+
+@pytest.mark.parametrize("tag", TAGS, ids=range(len(TAGS)))
+@pytest.mark.parametrize("stated", [0, 300_000])
+@pytest.mark.parametrize(
+    ("container", "subtype", "chunk", "shift", "layout"),
+    [
+        ("WAV", "PCM_16", b"data", 4, "<I"),
+        ("WAV", "ULAW", b"data", 4, "<I"),
+        ("WAVEX", "PCM_24", b"data", 4, "<I"),
+        ("RF64", "PCM_16", b"ds64", 16, "<Q"),
+    ],
+)
+def test_a_header_that_understates_the_length(speech, tag, stated, container, subtype, chunk, shift, layout):
+    soundfile.write(file := io.BytesIO(), np.outer(speech, [1, 0.5]), 16000, subtype, format=container)
+    whole, content = decode(Clip("a"), file.getvalue()), bytearray(file.getvalue() + tag)
+    assert np.array_equal(decode(Clip("a"), bytes(content)), whole)
+    struct.pack_into(layout, content, content.index(chunk) + shift, stated)
+    assert np.array_equal(decode(Clip("a"), bytes(content), warn=pytest.fail), whole)
+    assert np.array_equal(decode(Clip("a", start=12), bytes(content)), whole[12 * 16000 :])
+    assert probe(Clip("a"), bytes(content)).seconds == 14
+
+
+def test_an_aiff_that_understates_its_length(speech):
+    soundfile.write(file := io.BytesIO(), speech, 16000, format="AIFF")
+    content = bytearray(file.getvalue())
+    struct.pack_into(">I", content, content.index(b"SSND") + 4, 32008)
+    struct.pack_into(">I", content, content.index(b"COMM") + 10, 16000)
+    assert np.array_equal(decode(Clip("a"), bytes(content)), decode(Clip("a"), file.getvalue()))
+
+
+def test_padding_after_a_wav_is_no_sound_and_a_second_wav_is_refused(wav):
+    content = Path(wav(tone(1)).path).read_bytes()
+    assert np.array_equal(decode(Clip("a"), content + bytes(4000)), tone(1))
+    with pytest.raises(AudioError, match="several WAV files"):
+        decode(Clip("a"), content + content)
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "ULAW", "IMA_ADPCM", "MS_ADPCM", "GSM610"])
+@pytest.mark.parametrize("end", [9, None])
+def test_a_wrong_byte_rate_does_not_move_a_span(wav, speech, subtype, end):
+    path = Path(wav(speech[::2], 8000, subtype).path)
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<I", content, 28, 3 * struct.unpack_from("<I", content, 28)[0] // 2)
+    path.write_bytes(content)
+    truth = decode(Clip(str(path)))[7 * 16000 : end and end * 16000]
+    for upload in (None, bytes(content)):
+        np.testing.assert_allclose(decode(Clip(str(path), start=7, end=end), upload), truth, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "rates", "widths"),
+    [
+        ("opus", "libopus", (16000, 16000), (1, 1)),
+        ("mp3", "libmp3lame", (44100, 16000), (1, 1)),
+        ("mp3", "libmp3lame", (16000, 48000), (1, 2)),
+        ("mp3", "libmp3lame", (16000, 16000), (1, 1)),
+        ("aac", "aac", (32000, 16000), (2, 1)),
+        ("aac", "aac", (16000, 32000), (1, 1)),
+    ],
+)
+def test_files_that_were_joined_are_read_whole(tmp_path, speech, suffix, codec, rates, widths):
+    path, content = tmp_path / f"a.{suffix}", b""
+    for part, rate, width in zip(np.split(speech, 2), rates, widths, strict=True):
+        samples = np.outer(resample_poly(part, rate, 16000), np.ones(width)).squeeze()
+        content += Path(encode(path, samples, rate, codec)).read_bytes()
+    path.write_bytes(content)
+    whole = decode(Clip(str(path)))
+    assert whole.size / 16000 == pytest.approx(14, abs=0.3)
+    assert probe(Clip(str(path))).seconds == pytest.approx(14, abs=0.3)
+    assert likeness(whole[-7 * 16000 :], speech[7 * 16000 :]) > 0.9
+    for upload in (None, content):
+        span = decode(Clip(str(path), start=10, end=12), upload)
+        assert likeness(span, whole[10 * 16000 : 12 * 16000]) > 0.95
+        assert span.size == 32000
+
+
+def test_the_pauses_of_an_amr_file_are_silence():
+    content = (Path(__file__).parent / "data" / "example-001.amr").read_bytes()
+    pause = bytes([8 << 3 | 4]) + bytes(5) + bytes([15 << 3 | 4]) * 49
+    plain, paused = (decode(Clip("a"), each, warn=pytest.fail) for each in (content, content + pause + content[6:]))
+    assert paused.size == 2 * plain.size + 16000
+    assert not paused[plain.size + 100 : plain.size + 15900].any()
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("mp4", "aac"), ("mkv", "flac"), ("mov", "pcm_s16le"), ("ts", "aac")])
+def test_times_are_the_videos(tmp_path, speech, suffix, codec):
+    path = encode(tmp_path / f"a.{suffix}", speech, 16000, codec, "mpegts" if suffix == "ts" else None, True, delay=2)
+    whole = decode(Clip(path), warn=pytest.fail)
+    assert correlate(whole, speech).argmax() - speech.size + 1 == pytest.approx(32000, abs=20)
+    assert probe(Clip(path)).seconds == pytest.approx(16, abs=0.15)
+    for start in (1, 7, 11):
+        span, truth = decode(Clip(path, start=start, end=start + 3)), whole[start * 16000 :][:48000]
+        assert np.linalg.norm(span - truth) < 0.1 * np.linalg.norm(truth)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "subtype", "rate"),
+    [
+        ("ulaw", "ULAW", 8000),
+        ("ALAW", "ALAW", 8000),
+        ("sln", "PCM_16", 8000),
+        ("sln16", "PCM_16", 16000),
+        ("sln44", "PCM_16", 44100),
+        ("gsm", "GSM610", 8000),
+    ],
+)
+def test_raw_telephone_audio_is_told_by_its_suffix(tmp_path, speech, wav, suffix, subtype, rate):
+    path, samples = tmp_path / f"a.{suffix}", resample_poly(speech, rate, 16000)
+    soundfile.write(path, samples, rate, subtype, "LITTLE" if subtype == "PCM_16" else None, "RAW")
+    truth = from_array(soundfile.read(path, -1, samplerate=rate, channels=1, subtype=subtype, format="RAW")[0], rate)
+    np.testing.assert_allclose(decode(Clip(str(path)), warn=pytest.fail), truth, atol=2e-3)
+    span = decode(Clip(path.name, start=8, end=10), path.read_bytes())
+    np.testing.assert_allclose(span, truth[8 * 16000 : 10 * 16000], atol=2e-3)
+    assert np.array_equal(decode(Clip(path.name), Path(wav(speech).path).read_bytes()), speech)
+
+
+def test_raw_g722(tmp_path, speech):
+    path = encode(tmp_path / "a.g722", speech, 16000, "g722", "g722")
+    assert likeness(decode(Clip(path, start=8, end=10)), speech[8 * 16000 : 10 * 16000]) > 0.95
+
+
+def test_a_dc_offset_is_removed_and_a_slight_mean_is_kept(speech):
+    np.testing.assert_allclose(from_array(0.01 * speech + 0.2)[:-160], 0.01 * speech[:-160], atol=1e-5)
+    np.testing.assert_allclose(from_array(speech[:, None] + [2, -2]), speech, atol=1e-6)
+    slight = speech + 0.02 * speech.std()
+    assert np.array_equal(from_array(slight), slight)
+
+
+def test_damage_goes_to_the_caller_or_else_to_the_log(wav, caplog):
+    content, causes = Path(wav(tone(2), subtype="PCM_16").path).read_bytes()[:-32000], []
+    decode(Clip("a: b"), content, warn=causes.append)
+    assert (causes, caplog.messages) == (["the file is cut short. Using the audio up to 1.00 s."], [])
+    decode(Clip("a: b"), content)
+    assert caplog.record_tuples == [("emotune.audio.media", 30, f"a: b: {causes[0]}")]

@@ -1,4 +1,5 @@
 import csv
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy.signal import butter, chirp, resample_poly, sawtooth, sosfilt
 
 from emotune.audio.decode import decode
 from emotune.audio.speech import has_speech
-from emotune.records.clips import Clip
+from emotune.records.clips import Clip, Waveform
 from tests.audio.recordings import tone
 
 PITCHES = np.geomspace(60, 1500, 9)
@@ -62,6 +63,28 @@ def test_speech_is_found_at_any_gain_and_in_any_silence_from_several_threads(cli
 @pytest.mark.parametrize("before", [np.zeros(35 * 16000, "f"), tone(35), 0.01 * noise(35 * 16000, 0.5)])
 def test_speech_that_starts_after_30_seconds(clips, before):
     assert has_speech(np.concatenate([before, 0.1 * clips[0]]))
+
+
+@pytest.mark.parametrize("offset", [0.01, -0.3])
+def test_quiet_speech_with_a_dc_offset(clips, offset):
+    assert all(has_speech(0.003 * clip + np.float32(offset)) for clip in clips)
+
+
+def test_a_word_at_one_level_is_speech(clips):
+    """Voices from a synthesiser, or through a compressor, change their spectrum but not their level."""
+    words = [clip[max(np.abs(clip).argmax() - 4000, 0) :][:9000] for clip in clips]
+    levelled = [word / np.sqrt(np.convolve(word**2, np.hanning(800), "same") + 1e-6) for word in words]
+    assert np.mean([has_speech(word.astype(np.float32)) for word in levelled]) > 0.8
+
+
+def test_a_long_clip_is_in_memory_only_once(clips):
+    pcm = np.concatenate([np.zeros(600 * 16000, "f"), clips[0]])
+    has_speech(clips[0])
+    tracemalloc.start()
+    found, (_, peak) = has_speech(decode(Clip("a", waveform=Waveform(pcm, 16000)))), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert found
+    assert peak < 1.3 * pcm.nbytes
 
 
 @pytest.mark.parametrize("corpus", ["emodb", "ravdess", "nemo", "casia", "urdu"])

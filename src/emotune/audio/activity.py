@@ -10,7 +10,7 @@ from emotune.audio.silero import CELL_FRAMES, FRAME, LEAD, LEAD_FRAMES, cells_of
 # 15 dB: more than two microphones in one device differ by, and less than the separation of two lines or headsets.
 DOMINANCE = 5.6
 _ECHO_FRAMES = 8
-_SPEAKING = 0.5
+SPEAKING = 0.5
 _SILENCE = 1e-3
 # A pause that holds a breath, or other sound well above the recent noise floor, is more often a hesitation than the
 # end of an utterance, so it has to be longer.
@@ -18,7 +18,8 @@ _HESITATION_WEIGHT, _ABOVE_FLOOR, _FLOOR_CELLS = 0.4, 2.0, 30
 
 
 class Activity:
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, dominance: float = DOMINANCE) -> None:
+        self._dominance = dominance
         self._floors: deque[np.ndarray] = deque(maxlen=_FLOOR_CELLS)
         self._recent_voices = np.zeros((channels, _ECHO_FRAMES))
 
@@ -29,10 +30,10 @@ class Activity:
         """
         new = samples[:, LEAD:]
         frames = np.pad(new, ((0, 0), (0, -new.shape[1] % FRAME))).reshape(len(new), -1, FRAME)
-        probabilities = np.array([_probabilities(channel)[: frames.shape[1]] for channel in samples])
+        probabilities = np.array([frame_probabilities(channel)[: frames.shape[1]] for channel in samples])
         weights = self._pause_weights(frames)
         if len(samples) > 1:
-            leaked = self._leaked(np.linalg.norm(frames, axis=2), probabilities)
+            leaked = self._leaked(frames.std(axis=2), probabilities)
             probabilities[leaked], weights[leaked] = 0, 1
         return probabilities, weights
 
@@ -47,14 +48,16 @@ class Activity:
 
     def _leaked(self, levels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         """Frames that are far quieter than the speech on another channel just then: its crosstalk or echo."""
-        voices = np.concatenate([self._recent_voices, levels * (probabilities > _SPEAKING)], axis=1)
+        speaks = (probabilities > SPEAKING) & (levels == levels.max(axis=0))
+        voices = np.concatenate([self._recent_voices, levels * speaks], axis=1)
         self._recent_voices = voices[:, -_ECHO_FRAMES:]
         held = sliding_window_view(voices, _ECHO_FRAMES + 1, axis=1).max(axis=2)
         second, first = np.sort(held, axis=0)[-2:]
-        return np.where(held == first, second, first) > DOMINANCE * levels
+        return np.where(held == first, second, first) > self._dominance * levels
 
 
-def _probabilities(samples: np.ndarray) -> np.ndarray:
+def frame_probabilities(samples: np.ndarray) -> np.ndarray:
+    """The probability of speech in each frame after the first LEAD samples, to the end of the last cell."""
     cells = cells_of(samples)
     # The network takes a moment to notice that speech has stopped. Frames far below their cell's peak need none.
     audible = np.abs(cells[:, LEAD:]).reshape(len(cells), -1, FRAME).max(axis=2) > _SILENCE

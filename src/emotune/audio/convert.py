@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from contextlib import suppress
 
 import av
 import numpy as np
@@ -15,6 +16,8 @@ MAX_CHANNELS = 256
 # Floats are often saved at the scale of 16 or 32-bit integers, so only what is far beyond those is refused.
 MAX_AMPLITUDE = 2.0**40
 OPPOSED_CORRELATION = -0.5
+# Recordings often have a mean of a few percent of their standard deviation, and are left as they are.
+OFFSET_SHARE = 0.25
 NO_SAMPLES = np.zeros(0, np.float32)
 
 
@@ -56,7 +59,7 @@ class Converter:
     def __init__(self, name: str, rate: int, channel: int | None = None) -> None:
         check_format(name, rate)
         self._name, self._rate, self._channel = name, int(rate), channel
-        self._resampler = None if rate == SAMPLE_RATE else av.AudioResampler("flt", "mono", SAMPLE_RATE, threads=1)
+        self._resampler = None if rate == SAMPLE_RATE else _resampling_graph(self._rate)
         if self._resampler is not None:
             weakref.finalize(self, _release, self._resampler)
         self._unmixed: np.ndarray | None = None
@@ -100,15 +103,31 @@ class Converter:
         if self._resampler is not None and mono.size:
             frame = av.AudioFrame.from_ndarray(mono[None], "flt", "mono")
             frame.sample_rate = self._rate
-            mono = join([out.to_ndarray()[0] for out in self._resampler.resample(frame)])
+            self._resampler.push(frame)
+            parts = []
+            with suppress(av.error.BlockingIOError):
+                while isinstance(ready := self._resampler.pull(), av.AudioFrame):
+                    parts.append(ready.to_ndarray()[0])
+            mono = join(parts)
         self._given += mono.size
         return mono
 
 
-def _release(resampler: av.AudioResampler) -> None:
+def _resampling_graph(rate: int) -> Graph:
+    """What AudioResampler builds, but on one thread, which it offers only from PyAV 18.1.1."""
+    graph = Graph()
+    graph.threads = 1
+    graph.link_nodes(
+        graph.add("abuffer", sample_rate=str(rate), sample_fmt="flt", channel_layout="mono"),
+        graph.add("aformat", sample_rates=str(SAMPLE_RATE), sample_fmts="flt", channel_layouts="mono"),
+        graph.add("abuffersink"),
+    ).configure()
+    return graph
+
+
+def _release(graph: Graph) -> None:
     """PyAV's graph and its filters refer to each other, so megabytes a clip would wait for the garbage collector."""
-    graphs = [part for part in gc.get_referents(resampler) if isinstance(part, Graph)]
-    for part in gc.get_referents(*graphs):
+    for part in gc.get_referents(graph):
         if isinstance(part, dict | list):
             part.clear()
 
@@ -117,11 +136,20 @@ def join(blocks: list[np.ndarray]) -> np.ndarray:
     return blocks[0] if len(blocks) == 1 else np.concatenate([NO_SAMPLES, *blocks])
 
 
+def offset_of(samples: np.ndarray) -> np.ndarray:
+    """The DC offset of each row, as a column. It is 0 where the mean is small beside the sound."""
+    count = max(samples.shape[-1], 1)
+    mean = samples.sum(axis=-1, dtype=np.float64) / count
+    variance = np.einsum("...t,...t->...", samples, samples, dtype=np.float64) / count - mean**2
+    return np.where(mean**2 > OFFSET_SHARE**2 * variance, mean, 0).astype(np.float32)[..., None]
+
+
 def _mix(second: np.ndarray) -> np.ndarray:
     """The mean of the channels, after turning over those that would cancel the first one that carries sound."""
-    power = np.einsum("ct,ct->c", second, second).astype(np.float64)
+    sound = second - offset_of(second)
+    power = np.einsum("ct,ct->c", sound, sound).astype(np.float64)
     leader = int(np.argmax(power >= 0.01 * power.max()))
-    opposed = np.einsum("ct,t->c", second, second[leader]) < OPPOSED_CORRELATION * np.sqrt(power * power[leader])
+    opposed = np.einsum("ct,t->c", sound, sound[leader]) < OPPOSED_CORRELATION * np.sqrt(power * power[leader])
     total = np.zeros(second.shape[1], np.float32)
     for samples, turn in zip(second, opposed, strict=True):
         (np.subtract if turn else np.add)(total, samples, out=total)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.audio.convert import Converter, as_channels, check_format, join
-from emotune.audio.media import BLOCK_VALUES, Content, Media, open_media
+from emotune.audio.convert import Converter, as_channels, check_format, offset_of
+from emotune.audio.media import BLOCK_VALUES, Content, Media, Warn, open_media
 from emotune.records.clips import SAMPLE_RATE, Clip, Waveform
 from emotune.records.errors import AudioError
 
@@ -20,6 +20,8 @@ MAX_CLIP_SECONDS = 3600
 MAX_RECORDING_SECONDS = 48 * 3600
 # The resampler's filter reaches back less than this many output samples.
 _FILTER_REACH = 160
+# Rounded times and windows of a fixed length end a little after their recording. Milliseconds end far after it.
+_LEAST_OVERRUN, _OVERRUN_SHARE, _MOST_OVERRUN = 1, 0.5, 30
 
 
 class AudioInfo(NamedTuple):
@@ -30,17 +32,30 @@ class AudioInfo(NamedTuple):
     channels: int
 
 
-def decode(clip: Clip, content: Content | None = None, *, max_seconds: float = MAX_CLIP_SECONDS) -> np.ndarray:
-    """The clip's span as float32 samples at 16 kHz. Full scale is 1, and louder samples are not clipped."""
-    return join(list(decode_blocks(clip, content, max_seconds=max_seconds)))
+def decode(
+    clip: Clip, content: Content | None = None, *, max_seconds: float = MAX_CLIP_SECONDS, warn: Warn | None = None
+) -> np.ndarray:
+    """The clip's span as float32 samples at 16 kHz. Full scale is 1, and louder samples are not clipped.
+
+    A DC offset is removed. `warn` is told of damage that was worked around, which is otherwise logged with the path.
+    """
+    # This grows in place, whereas joining the blocks would need the memory twice.
+    gathered = bytearray()
+    for block in decode_blocks(clip, content, max_seconds=max_seconds, warn=warn):
+        gathered += block.tobytes()
+    samples = np.frombuffer(gathered, np.float32)
+    if offset := offset_of(samples).item():
+        samples -= offset
+        samples[-_FILTER_REACH:] = 0  # The resampler rings where the offset ends.
+    return samples
 
 
 def decode_blocks(
-    clip: Clip, content: Content | None = None, *, max_seconds: float = MAX_RECORDING_SECONDS
+    clip: Clip, content: Content | None = None, *, max_seconds: float = MAX_RECORDING_SECONDS, warn: Warn | None = None
 ) -> Iterator[np.ndarray]:
-    """The samples of `decode`, lazily and some seconds at a time."""
+    """The samples of `decode`, lazily and some seconds at a time, but with any DC offset still in them."""
     first, last = _span(clip)
-    with _open(clip, content) as source:
+    with _open(clip, content, warn) as source:
         check_format(clip.path, source.rate, source.channels, clip.channel)
         check_length(clip, min(last / SAMPLE_RATE, source.seconds) - first / SAMPLE_RATE, max_seconds)
         second = max(first - _FILTER_REACH, 0) // SAMPLE_RATE
@@ -57,11 +72,21 @@ def decode_blocks(
                 return
     if first and position <= first:
         raise AudioError(f"{clip.path}: the recording ends before the start at {clip.start} s. Give times in seconds.")
+    if last < math.inf and is_far_past(last / SAMPLE_RATE, position / SAMPLE_RATE):
+        raise AudioError(
+            f"{clip.path}: the recording ends at {position / SAMPLE_RATE:.2f} s, long before the end at {clip.end} s. "
+            "Give times in seconds, or no end."
+        )
+
+
+def is_far_past(end: float, seconds: float) -> bool:
+    """Whether a span's end cannot be meant for a recording of this length."""
+    return end - seconds > min(max(_LEAST_OVERRUN, _OVERRUN_SHARE * seconds), _MOST_OVERRUN)
 
 
 def probe(clip: Clip, content: Content | None = None, *, max_seconds: float = MAX_RECORDING_SECONDS) -> AudioInfo:
     """Read from the header. Only a file that does not state its length is decoded, up to `max_seconds`."""
-    with _open(clip, content) as source:
+    with _open(clip, content, warn=lambda cause: None) as source:
         count = 0
         for block in () if source.seconds else source.pcm(0, math.inf):
             count += block.shape[1]
@@ -84,8 +109,10 @@ class _Array:
         return (self._samples[:, at : min(at + step, stop)] for at in range(start * self.rate, stop, step))
 
 
-def _open(clip: Clip, content: Content | None) -> AbstractContextManager[Media | _Array]:
-    return open_media(clip.path, content) if clip.waveform is None else nullcontext(_Array(clip.path, clip.waveform))
+def _open(clip: Clip, content: Content | None, warn: Warn | None) -> AbstractContextManager[Media | _Array]:
+    if clip.waveform is None:
+        return open_media(clip.path, content, warn)
+    return nullcontext(_Array(clip.path, clip.waveform))
 
 
 def _converted(pcm: Iterator[np.ndarray], converter: Converter) -> Iterator[np.ndarray]:
@@ -99,7 +126,7 @@ def _span(clip: Clip) -> tuple[int, float]:
         raise AudioError(
             f"{clip.path}: found a span from {clip.start} to {clip.end}. Give seconds from 0, with the start first."
         )
-    return round(start * SAMPLE_RATE), round(end * SAMPLE_RATE) if end < 1e9 else math.inf
+    return round(start * SAMPLE_RATE), round(min(end, 1e9) * SAMPLE_RATE) if end < math.inf else end
 
 
 def check_length(clip: Clip, seconds: float, limit: float) -> None:

@@ -4,10 +4,10 @@ import io
 import logging
 import os
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
-from itertools import chain, islice, pairwise
+from itertools import chain, groupby, islice, pairwise
 from typing import BinaryIO
 
 import av
@@ -15,11 +15,13 @@ import numpy as np
 from av.audio.plane import AudioPlane
 
 from emotune.audio.convert import check_format
+from emotune.audio.headers import Header, checked_header, ogg_streams, ogg_streams_on_disk
 from emotune.records.errors import AudioError
 
 logger = logging.getLogger(__name__)
 
 Content = bytes | BinaryIO
+Warn = Callable[[str], None]
 
 BLOCK_VALUES = 1 << 18
 _OPEN_OPTIONS = {
@@ -30,6 +32,19 @@ _OPEN_OPTIONS = {
     # By default a WAV file is searched for hidden compressed audio, which takes ten times as long as reading it.
     "max_probe_packets": "1",
 }
+# Telephone systems such as Asterisk write no header, so the suffix alone gives FFmpeg's format and the rate.
+RAW_FORMATS = {
+    **dict.fromkeys((".ulaw", ".ul", ".mulaw"), ("mulaw", 8000)),
+    **dict.fromkeys((".alaw", ".al"), ("alaw", 8000)),
+    **dict.fromkeys((".sln", ".slin"), ("s16le", 8000)),
+    **{f".sln{khz}": ("s16le", 1000 * khz) for khz in (12, 16, 24, 32, 48, 96, 192)},
+    ".sln44": ("s16le", 44100),
+    ".g722": ("g722", 16000),
+    ".gsm": ("gsm", 8000),
+}
+_SIGNATURES = (b"RIFF", b"RF64", b"FORM", b".snd", b"NIST", b"OggS", b"fLaC", b"ID3")
+# The frame types that a phone sends in a pause: a description of the background noise, and nothing at all.
+_AMR_PAUSES = {"amrnb": (8, 15), "amrwb": (9, 15)}
 # These have no index, so FFmpeg seeks in them by reading from the top.
 _BARE_STREAMS = ("mp3", "aac", "amr", "ac3", "eac3")
 # Lossy decoders need the packets before a span to get its first samples right.
@@ -44,13 +59,14 @@ _DTYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl"
 
 
 @contextmanager
-def open_media(name: str, content: Content | None) -> Iterator["Media"]:
+def open_media(name: str, content: Content | None, warn: Warn | None = None) -> Iterator["Media"]:
     """Open a local file, or `content` in its place. Every failure inside the block becomes an AudioError."""
     try:
         with _open_bytes(name, content) as file:
-            lacks_its_end = _is_truncated_wav(file)
-            with _open_container(file) as container:
-                yield Media(name, container, on_disk=content is None, lacks_its_end=lacks_its_end)
+            header = checked_header(name, file)
+            with _open_container(name, header.file) as container:
+                warn = warn or (lambda cause: logger.warning(f"{name}: {cause}"))
+                yield Media(name, container, header, on_disk=content is None, warn=warn)
     except av.FFmpegError as error:
         raise AudioError(f"{name}: not audio that can be decoded ({error.strerror}). {_RESAVE}") from error
     except OSError as error:
@@ -67,26 +83,28 @@ def _open_bytes(name: str, content: Content | None) -> AbstractContextManager[Bi
     return open(name, "rb")
 
 
-def _open_container(file: BinaryIO) -> av.container.InputContainer:
-    return av.open(file, "r", container_options=_OPEN_OPTIONS, metadata_errors="ignore")
-
-
-def _is_truncated_wav(file: BinaryIO) -> bool:
-    """FFmpeg corrects a WAV's stated length without a word. Writers that stream state 0 or a length near 2 or 4 GB."""
-    size = file.seek(0, os.SEEK_END)
+def _open_container(name: str, file: BinaryIO) -> av.container.InputContainer:
     file.seek(0)
-    header = file.read(8)
+    has_header = file.read(4).startswith(_SIGNATURES)
     file.seek(0)
-    return header.startswith(b"RIFF") and size + 1024 < int.from_bytes(header[4:], "little") < 0x7FFF_0000
+    format, options = None, _OPEN_OPTIONS
+    if not has_header and (raw := RAW_FORMATS.get(os.path.splitext(name)[1].lower())):
+        format, options = raw[0], options | {"format_whitelist": raw[0], "sample_rate": str(raw[1])}
+    return av.open(file, "r", format, container_options=options, metadata_errors="ignore")
 
 
 class Media:
-    """The first sound track of an open file. `seconds` is the length that its header states, or 0."""
+    """The first sound track of an open file. `seconds` is the length that its header states, or 0.
 
-    def __init__(self, name: str, container: av.container.InputContainer, on_disk: bool, lacks_its_end: bool) -> None:
+    Times count from the start of the video, if there is one. Rate and channels are those of the first frame.
+    """
+
+    def __init__(
+        self, name: str, container: av.container.InputContainer, header: Header, on_disk: bool, warn: Warn
+    ) -> None:
         if not container.streams.audio:
             raise AudioError(f"{name}: the file has no sound track. Give a recording with audio.")
-        self._name, self._container, self._on_disk, self._lacks_its_end = name, container, on_disk, lacks_its_end
+        self._name, self._container, self._header, self._on_disk, self._warn = name, container, header, on_disk, warn
         self._stream = stream = container.streams.audio[0]
         if stream.codec_context is None or stream.time_base is None:
             raise AudioError(f"{name}: the sound track has an unknown codec. {_RESAVE}")
@@ -101,45 +119,88 @@ class Media:
             raise AudioError(f"{name}: none of its audio can be decoded. {_RESAVE}")
         check_format(name, self.rate, self.channels)
         self._origin = first.pts or 0 if first else 0
-        self._is_bare = container.format.name in _BARE_STREAMS
-        self.seconds = stream.duration * self._tick if stream.duration else (container.duration or 0) / av.time_base
-        if self._is_bare and not stream.start_time:
-            self.seconds = 0.0  # Only a guess from the bit rate, unless an MP3 has a header, which sets its start too.
+        self._lead = self._silent_lead()
+        format, codec = container.format.name, stream.codec_context.name
+        self._is_bare = format in _BARE_STREAMS
+        # FFmpeg jumps in a WAV by the byte rate in its header, and in raw AAC as if the rate never changed.
+        is_packed_wav = format in ("wav", "w64") and not codec.startswith("pcm")
+        self._needs_index = is_packed_wav or header.has_wrong_byte_rate or format == "aac"
+        self._is_chained = format == "ogg" and len(container.streams) < (
+            ogg_streams_on_disk(*self._identity()) if on_disk else ogg_streams(header.file)
+        )
+        self.seconds = (container.duration or 0) / av.time_base
+        if stream.duration:
+            self.seconds = self._lead / self.rate + stream.duration * self._tick
+        # A bare stream's length is a guess from the bit rate, unless an MP3 has a header, which sets its start too.
+        if (self._is_bare and not stream.start_time) or self._is_chained or header.understates:
+            self.seconds = 0.0
 
     def pcm(self, start: int, end: float) -> Iterator[np.ndarray]:
         """Blocks shaped (channels, samples) from the second `start`, to be called once. Reading may pass `end`."""
         if self._first is None:
             return
-        position, frames = self._seek(start, end) if start >= _SEEK_FROM_SECONDS else (0, self._from_top())
+        if start - self._lead / self.rate >= _SEEK_FROM_SECONDS and (found := self._seek(start, end)):
+            position, frames = found
+            blocks = self._blocks(frames, position, end * self.rate)
+        else:
+            position, frames = 0, chain([self._first], self._frames)
+            blocks = chain(self._silence(self._lead), self._blocks(frames, self._lead, end * self.rate))
         skip = start * self.rate - position
-        for block in self._blocks(frames, position, end * self.rate):
+        for block in blocks:
             if skip < block.shape[1]:
                 yield block[:, max(skip, 0) :]
             skip -= block.shape[1]
 
+    def _silent_lead(self) -> int:
+        """The samples by which the sound starts after the video."""
+        starts = [
+            float(video.start_time * video.time_base)
+            for video in self._container.streams.video
+            if video.start_time is not None
+            and video.time_base
+            and video.disposition.attached_pic not in video.disposition
+        ]
+        seconds = self._origin * self._tick - min(starts) if starts else 0
+        return round(seconds * self.rate) if seconds > _GAP_SECONDS else 0
+
+    def _identity(self) -> tuple[str, int, int]:
+        status = os.stat(self._name)
+        return os.path.abspath(self._name), status.st_size, status.st_mtime_ns
+
     def _decoded(self) -> Iterator[av.AudioFrame]:
+        pauses = _AMR_PAUSES.get(self._stream.codec_context.name)
         for packet in self._container.demux(self._stream):
             try:
                 yield from packet.decode()
             except av.FFmpegError:
-                self._unreadable_seconds += (packet.duration or 1) * self._tick
+                if pauses and packet.size and bytes(packet)[0] >> 3 & 15 in pauses:
+                    yield self._amr_pause(packet.pts)
+                else:
+                    self._unreadable_seconds += (packet.duration or 1) * self._tick
 
-    def _from_top(self) -> Iterator[av.AudioFrame]:
-        return chain([self._first] if self._first else [], self._frames)
+    def _amr_pause(self, timestamp: int | None) -> av.AudioFrame:
+        """20 ms of silence, since FFmpeg's decoder makes no comfort noise."""
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, self._stream.rate // 50), np.float32), "fltp", "mono")
+        frame.sample_rate, frame.pts = self._stream.rate, timestamp
+        return frame
 
-    def _seek(self, start: int, end: float) -> tuple[int, Iterator[av.AudioFrame]]:
-        """Frames from somewhere before the second `start`, and the number of the first one's first sample."""
+    def _seek(self, start: int, end: float) -> tuple[int, Iterator[av.AudioFrame]] | None:
+        """Frames from somewhere before the second `start`, and the number of the first one's first sample.
+
+        None means that no jump can be trusted, so that the file has to be read from the top.
+        """
         run_up = 0 if self._stream.codec_context.name.startswith(("pcm", "flac")) else _RUN_UP_SECONDS
-        target = self._origin + round((start - run_up) / self._tick)
-        if self._is_bare and self._on_disk:
-            status = os.stat(self._name)
-            times, offsets = _packet_index(os.path.abspath(self._name), status.st_size, status.st_mtime_ns)
+        target = self._origin + round((start - run_up - self._lead / self.rate) / self._tick)
+        if (self._is_bare or self._needs_index) and self._on_disk:
+            times, offsets = _packet_index(*self._identity())
             # The padding at an MP3's end is dropped by timestamps, which a jump to a byte loses.
             if self._origin + end / self._tick < times[-1]:
                 entry = max(bisect_right(times, target) - 1, 0)
                 self._container.seek(offsets[entry], stream=self._stream, unsupported_byte_offset=True)
                 next(self._container.demux(self._stream))  # It would be trimmed like the first packet of the file.
                 return self._sample_at(times[entry]), self._decoded()
+        if self._needs_index or self._is_chained:
+            return None
         # Some containers land late, and some refuse a time past their end.
         step = round(2 / self._tick)
         while True:
@@ -162,11 +223,11 @@ class Media:
             target, step = target - step, 2 * step
 
     def _sample_at(self, timestamp: int) -> int:
-        return round((timestamp - self._origin) * self._tick * self.rate)
+        return self._lead + round((timestamp - self._origin) * self._tick * self.rate)
 
     def _on_frame_grid(self, position: int, frame_size: int) -> int:
         """WebM rounds timestamps to milliseconds. If frames are of one size, they tell the exact sample."""
-        first_size = self._first.samples if self._first else 0
+        first_size = self._lead + (self._first.samples if self._first else 0)
         exact = first_size + round((position - first_size) / frame_size) * frame_size
         return exact if abs(exact - position) <= 2 * self._tick * self.rate else position
 
@@ -175,7 +236,7 @@ class Media:
         queue, size, begin = av.AudioFifo(), BLOCK_VALUES // self.channels, position
         scale, slack = self._tick * self.rate, _GAP_SECONDS * self.rate
         due, damaged, offset = min(position + size, stop), 0.0, None
-        for frame in frames:
+        for frame in self._in_first_format(frames):
             timestamp, frame.pts, missing = frame.pts, None, self._unreadable_seconds * self.rate
             if timestamp is not None and not missing:
                 if offset is None:
@@ -185,23 +246,33 @@ class Media:
                 damaged, self._unreadable_seconds = damaged + self._unreadable_seconds, 0.0
                 self._report_gap(position / self.rate, missing / self.rate, damaged, (position - begin) / self.rate)
                 yield from self._drain(queue)
-                gap = round(missing)
-                for done in range(0, gap, size):
-                    yield np.zeros((self.channels, min(size, gap - done)), np.float32)
-                position += gap
-            try:
-                queue.write(frame)
-            except ValueError as error:
-                raise AudioError(
-                    f"{self._name}: the rate or the channels change at {position / self.rate:.1f} s. {_RESAVE}"
-                ) from error
+                yield from self._silence(round(missing))
+                position += round(missing)
+            queue.write(frame)
             position += frame.samples
             if position >= due:
                 yield from self._drain(queue)
                 due = position + size
-        if self._lacks_its_end or self._unreadable_seconds or self._ends_early(position / self.rate):
-            logger.warning(f"{self._name}: the file is cut short. Using the audio up to {position / self.rate:.2f} s.")
+        if self._header.overstates or self._unreadable_seconds or self._ends_early(position / self.rate):
+            self._warn(f"the file is cut short. Using the audio up to {position / self.rate:.2f} s.")
         yield from self._drain(queue)
+
+    def _in_first_format(self, frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+        """Recordings that were joined, and broadcasts, can change their rate or channels midway."""
+        first = _format_of(self._first) if self._first else ()
+        for changes, (format, run) in enumerate(groupby(frames, _format_of)):
+            if format == first and not changes:
+                yield from run
+                continue
+            resampler = av.AudioResampler(*first)
+            for frame in chain(run, [None]):
+                for converted in resampler.resample(frame):
+                    converted.pts, converted.time_base = None, self._stream.time_base
+                    yield converted
+
+    def _silence(self, count: int) -> Iterator[np.ndarray]:
+        size = BLOCK_VALUES // self.channels
+        return (np.zeros((self.channels, min(size, count - done)), np.float32) for done in range(0, count, size))
 
     def _ends_early(self, seconds: float) -> bool:
         # The length of the container may be that of its video.
@@ -210,7 +281,7 @@ class Media:
     def _report_gap(self, at: float, missing: float, damaged: float, read: float) -> None:
         if damaged > max(_TOLERATED_DAMAGE_SECONDS, _TOLERATED_DAMAGE_SHARE * read):
             raise AudioError(f"{self._name}: the audio is damaged at {at:.1f} s. Copy it again. {_RESAVE}")
-        logger.warning(f"{self._name}: {missing:.2f} s of audio at {at:.2f} s is missing or damaged. Using silence.")
+        self._warn(f"{missing:.2f} s of audio at {at:.2f} s is missing or damaged. Using silence.")
 
     def _drain(self, queue: av.AudioFifo) -> Iterator[np.ndarray]:
         if (frame := queue.read()) is None:
@@ -223,13 +294,21 @@ class Media:
             yield np.frombuffer(memoryview(frame.planes[0]), dtype, frame.samples * channels).reshape(-1, channels).T
 
 
+def _format_of(frame: av.AudioFrame) -> tuple[str, str, int]:
+    return frame.format.name, frame.layout.name, frame.rate
+
+
 @lru_cache(maxsize=64)
 def _packet_index(path: str, size: int, modified: int) -> tuple[list[int], list[int]]:
     """For every 32nd packet, its timestamp and the byte offset of the packet before it.
 
     The file's size and time of change are arguments so that a changed file is indexed again.
     """
-    with open(path, "rb") as file, _open_container(file) as container:
-        pairs = islice(pairwise(container.demux(container.streams.audio[0])), 0, None, 32)
+    with open(path, "rb") as file, _open_container(path, checked_header(path, file).file) as container:
+        packets = container.demux(container.streams.audio[0])
+        if container.format.name == "aac":
+            # Its timestamps are right only until the rate, which is in each packet's third byte, first changes.
+            _, packets = next(groupby(packets, lambda packet: int.from_bytes(bytes(packet)[2:3]) & 0x3C))
+        pairs = islice(pairwise(packets), 0, None, 32)
         entries = [(packet.pts, before.pos) for before, packet in pairs if packet.pts and before.pos is not None]
     return [time for time, _ in entries] or [0], [offset for _, offset in entries]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.audio.activity import Activity
-from emotune.audio.convert import NO_SAMPLES, join
+from emotune.audio.activity import DOMINANCE, Activity
+from emotune.audio.convert import NO_SAMPLES, join, offset_of
 from emotune.audio.defaults import MAX_SEGMENT, MIN_PAUSE
 from emotune.audio.silero import CELL, FRAME, LEAD
 from emotune.records.clips import SAMPLE_RATE
@@ -29,14 +29,21 @@ class Segment(NamedTuple):
 class PauseSplitter:
     """Finds the stretches of speech between pauses, in bounded memory, wherever the stream is cut into blocks."""
 
-    def __init__(self, min_pause: float = MIN_PAUSE, max_segment: float = MAX_SEGMENT, channels: int = 1) -> None:
+    def __init__(
+        self,
+        min_pause: float = MIN_PAUSE,
+        max_segment: float = MAX_SEGMENT,
+        channels: int = 1,
+        dominance: float = DOMINANCE,
+    ) -> None:
+        """Sound that is `dominance` times weaker than the speech on another channel is taken for its crosstalk."""
         if not 0.1 <= min_pause <= 60:
             raise OptionError(f"The shortest pause is {min_pause}. Give seconds from 0.1 to 60.")
         if not 2 <= max_segment <= 600:
             raise OptionError(f"The longest segment is {max_segment}. Give seconds from 2 to 600.")
         pause, longest = (int(seconds * SAMPLE_RATE / FRAME) for seconds in (min_pause, max_segment))
         self._lanes = [_Lane(pause, longest - 2 * _MARGIN_FRAMES) for _ in range(channels)]
-        self._activity = Activity(channels)
+        self._activity = Activity(channels, dominance)
         self._waiting: list[np.ndarray] = []
         self._waiting_size = 0
         # The audio that is still needed, and the number of its first sample.
@@ -67,6 +74,8 @@ class PauseSplitter:
             return
         waiting = np.concatenate(self._waiting, axis=1)
         self._waiting, self._waiting_size = [waiting[:, count:]], waiting.shape[1] - count
+        if self._offset + self._audio.shape[1] == 0:
+            self._audio += offset_of(waiting[:, :CELL])  # A step from the first lead-in would drown quiet speech.
         self._audio = np.concatenate([self._audio, waiting[:, :count]], axis=1)
         probabilities, weights = self._activity.judge(self._audio[:, -count - LEAD :])
         for row, lane in enumerate(self._lanes):

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from emotune.audio.convert import offset_of
+
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
@@ -26,8 +28,9 @@ _SESSION_LOCK = threading.Lock()
 
 def cells_of(samples: np.ndarray) -> np.ndarray:
     """Rows of LEAD samples from before a cell, then the cell. The first LEAD of `samples` only lead in."""
-    padded = np.concatenate([samples, np.zeros((LEAD - samples.size) % CELL, np.float32)])
+    padded = np.concatenate([samples, offset_of(samples[-CELL:]).repeat((LEAD - samples.size) % CELL)])
     cells = sliding_window_view(padded, LEAD + CELL)[::CELL]
+    cells = cells - offset_of(cells)
     return cells * (_PEAK / np.maximum(np.abs(cells).max(axis=1, keepdims=True), 1e-30))
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from emotune.audio.convert import offset_of
 from emotune.audio.silero import CELL, LEAD, cells_of, speech_probabilities
 
 _SHORTEST = 1600
@@ -22,17 +23,24 @@ def has_speech(samples: np.ndarray) -> bool:
     """Whether 16 kHz samples hold speech anywhere, at any level. It is safe to call from several threads."""
     if samples.size < _SHORTEST:
         return False
-    level = np.abs(samples)
-    audible = level > _SILENCE * level.max()
-    sound = samples[audible.argmax() : samples.size - audible[::-1].argmax()]
-    if sound.size < _SHORTEST or not audible.any():
+    silence = _SILENCE * max(samples.max(), -samples.min())
+    sound = samples[_quiet_start(samples, silence) : samples.size - _quiet_start(samples[::-1], silence)]
+    if sound.size < _SHORTEST:
         return False
     step = _CELLS_AT_ONCE * CELL
     for at in range(0, max(sound.size - LEAD, 1), step):
         part = sound[at : at + LEAD + step]
-        if _any_speaks(cells_of(np.pad(part, (0, max(LEAD + CELL - part.size, 0))))):
+        if _any_speaks(cells_of(np.pad(part - offset_of(part), (0, max(LEAD + CELL - part.size, 0))))):
             return True
     return False
+
+
+def _quiet_start(samples: np.ndarray, silence: float) -> int:
+    """How many samples come before the first audible one. Looking cell by cell needs no copy of a long clip."""
+    for at in range(0, samples.size, CELL):
+        if (audible := np.abs(samples[at : at + CELL]) > silence).any():
+            return at + int(audible.argmax())
+    return samples.size
 
 
 def _any_speaks(cells: np.ndarray) -> bool:
@@ -55,9 +63,9 @@ def _is_mechanical(cell: np.ndarray) -> bool:
     early = np.flatnonzero(loud[:-_LAG] & loud[_LAG:])
     if early.size < _MIN_PAIRS:
         return True
-    # Rumble makes the level of brown noise wander, so it is also measured without the lowest bins.
-    levels = np.sort([norms[loud], np.linalg.norm(spectra[loud, _RUMBLE_BINS:], axis=1)])
-    if (levels[:, 3 * loud.sum() // 4] < _STEADY_LEVEL_RATIO * levels[:, loud.sum() // 4]).any():
+    # Without the lowest bins, where rumble makes brown noise wander and a level voice hides its changing vowels.
+    levels = np.sort(np.linalg.norm(spectra[loud, _RUMBLE_BINS:], axis=1))
+    if levels[3 * levels.size // 4] < _STEADY_LEVEL_RATIO * levels[levels.size // 4]:
         return True
     similarity = (spectra[early] * spectra[early + _LAG]).sum(axis=1) / (norms[early] * norms[early + _LAG])
     if np.sort(similarity)[early.size // 2] > _STEADY_SIMILARITY:

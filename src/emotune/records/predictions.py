@@ -24,6 +24,7 @@ class Prediction:
     probabilities: dict[str, float | None]
     error: str | None = None
     label_set: tuple[str, ...] | None = None
+    channel: int | None = None
 
     def row(self) -> Row:
         """The flat form that tables, JSON Lines and the server share."""
@@ -39,4 +40,6 @@ class Prediction:
         row.update((f"p_{name}", value) for name, value in self.probabilities.items())
         if self.label_set is not None:
             row["label_set"] = "|".join(self.label_set)
+        if self.channel is not None:
+            row["channel"] = self.channel
         return row

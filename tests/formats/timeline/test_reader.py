@@ -74,6 +74,67 @@ def test_bad_rttm_names_its_cause(read, text, message):
         read(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("1\n00:00:02,000 --> 00:00:03,000\nGood morning.\n", "SRT"),
+        ("WEBVTT\n\n00:02.000 --> 00:03.000\nSPEAKER 1: Good morning.\n", "WebVTT"),
+        ('{"segments": [{"start": 2, "end": 3}]}', "JSON"),
+        ("2.000000\t3.000000\tann\n", "Audacity"),
+        ("call A ann 2.00 3.00 good morning\n", "STM"),
+        ('<?xml version="1.0"?>\n<Trans version="1"></Trans>', "Transcriber"),
+        ("@UTF8\n@Begin\n", "CHAT"),
+    ],
+)
+def test_other_formats_are_refused_by_name(read, text, name):
+    with pytest.raises(CorpusError, match=f"found .*{name}.*RTTM"):
+        read(text)
+
+
+def test_a_binary_textgrid_is_refused_by_name(tmp_path):
+    with pytest.raises(CorpusError, match="binary TextGrid"):
+        read_turns(praat_grid(tmp_path / "a", {"Ann": [(1, 2, "x")]}, "Save as binary file"), "call.wav")
+
+
+EAF = """<?xml version="1.0" encoding="UTF-8"?>
+<ANNOTATION_DOCUMENT FORMAT="3.0">
+<HEADER TIME_UNITS="milliseconds"><MEDIA_DESCRIPTOR MEDIA_URL="file:///call.wav"/></HEADER>
+<TIME_ORDER>
+<TIME_SLOT TIME_SLOT_ID="ts1" TIME_VALUE="250"/><TIME_SLOT TIME_SLOT_ID="ts2" TIME_VALUE="2500"/>
+<TIME_SLOT TIME_SLOT_ID="ts3" TIME_VALUE="6000"/><TIME_SLOT TIME_SLOT_ID="ts4"/>
+</TIME_ORDER>
+<TIER TIER_ID="utterance@Z" PARTICIPANT="Zoë"><ANNOTATION>
+<ALIGNABLE_ANNOTATION TIME_SLOT_REF1="ts1" TIME_SLOT_REF2="ts2"><ANNOTATION_VALUE>well</ANNOTATION_VALUE>
+</ALIGNABLE_ANNOTATION></ANNOTATION></TIER>
+<TIER TIER_ID="parts" PARENT_REF="utterance@Z"><ANNOTATION>
+<ALIGNABLE_ANNOTATION TIME_SLOT_REF1="ts1" TIME_SLOT_REF2="ts4"/></ANNOTATION></TIER>
+<TIER TIER_ID="Bo"><ANNOTATION>
+<ALIGNABLE_ANNOTATION TIME_SLOT_REF1="ts2" TIME_SLOT_REF2="ts3"><ANNOTATION_VALUE/></ALIGNABLE_ANNOTATION>
+</ANNOTATION></TIER>
+</ANNOTATION_DOCUMENT>"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_each_top_tier_of_an_eaf_file_is_a_speaker(read, encoding):
+    assert read(EAF, encoding) == [Turn(0.25, 2.5, "Zoë"), Turn(2.5, 6, "Bo")]
+    shifted = EAF.replace("MEDIA_URL", 'TIME_ORIGIN="1000" MEDIA_URL')
+    assert read(shifted, encoding, tiers=["Bo"]) == [Turn(3.5, 7, "Bo")]
+
+
+@pytest.mark.parametrize(
+    ("text", "tiers", "message"),
+    [
+        (EAF.replace("?>", '?><!DOCTYPE a [<!ENTITY e "x">]>'), [], "DOCTYPE"),
+        (EAF[:-30], [], "cut short"),
+        (EAF, ["parts"], "no times of its own"),
+        (EAF, ["Cy"], "--tier"),
+    ],
+)
+def test_bad_eaf_names_its_cause(read, text, tiers, message):
+    with pytest.raises(CorpusError, match=message):
+        read(text, tiers=tiers)
+
+
 def test_missing_files_and_old_encodings_are_refused(read, tmp_path):
     with pytest.raises(CorpusError, match="UTF-8"):
         read(RTTM, "cp1252")
@@ -81,7 +142,7 @@ def test_missing_files_and_old_encodings_are_refused(read, tmp_path):
         read_turns(tmp_path / "missing.rttm", "call.wav")
 
 
-@pytest.mark.parametrize("form", ["Save as text file", "Save as short text file"])
+@pytest.mark.parametrize("form", ["Save as text file", "Save as short text file", "Save as chronological text file"])
 @pytest.mark.parametrize("name", ["Ann", '李"明"'])
 def test_each_tier_of_a_textgrid_is_a_speaker(tmp_path, form, name):
     tiers = {name: [(1e-05, 2, 'say "5" ! 7\n= 3'), (4, 5, "silent")], "Bo": [(1.5, 3, "x")], "words": [(1, 2, "say")]}

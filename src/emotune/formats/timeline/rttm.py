@@ -11,6 +11,7 @@ from emotune.records.errors import CorpusError
 
 # Files that were joined can have a byte order mark before any line.
 _SPEAKER_LINE = re.compile(r"\s*[^\s;#]{0,20}SPEAKER", re.IGNORECASE)
+_SIDES = {"A": 1, "B": 2, "C": 3, "D": 4, "L": 1, "R": 2, "LEFT": 1, "RIGHT": 2}
 
 
 def parse(text: str, path: str, recording: str) -> list[Turn]:
@@ -21,7 +22,7 @@ def parse(text: str, path: str, recording: str) -> list[Turn]:
             name, turn = _parse_line(line, f"{path}, line {number}")
             turns[name].append(turn)
     if len(turns) <= 1:
-        return next(iter(turns.values()), [])
+        return _counted_from_1(next(iter(turns.values()), []))
     file = PurePath(recording)
     matching = [name for name in turns if PureWindowsPath(name).name in (file.name, file.stem)]
     if len(matching) != 1:
@@ -29,7 +30,14 @@ def parse(text: str, path: str, recording: str) -> list[Turn]:
             f"{path} describes {len(turns)} recordings ({', '.join(list(turns)[:5])}), and not exactly one is named "
             f"{file.stem!r}. Keep only the lines of this recording."
         )
-    return turns[matching[0]]
+    return _counted_from_1(turns[matching[0]])
+
+
+def _counted_from_1(turns: list[Turn]) -> list[Turn]:
+    """Some tools count channels from 0."""
+    if all(turn.channel != 0 for turn in turns):
+        return turns
+    return [turn if turn.channel is None else turn._replace(channel=turn.channel + 1) for turn in turns]
 
 
 def _parse_line(line: str, where: str) -> tuple[str, Turn]:
@@ -45,6 +53,6 @@ def _parse_line(line: str, where: str) -> tuple[str, Turn]:
             "SPEAKER call 1 12.5 3.2 <NA> <NA> anna <NA> <NA>"
         ) from None
     speaker = " ".join([name, *rest[: rest.index("<NA>") if "<NA>" in rest[:-2] else -2]])
-    number = int(channel) if channel.isdecimal() and len(channel) < 4 else 0
-    turn = Turn(onset, round(onset + duration, 6), None if speaker in MISSING else speaker, number or None)
+    number = int(channel) if channel.isdecimal() and len(channel) < 4 else _SIDES.get(channel.upper())
+    turn = Turn(onset, round(onset + duration, 6), None if speaker in MISSING else speaker, number)
     return " ".join(fields[1 : unused - 3]), checked(turn, where)

@@ -1,9 +1,21 @@
 """What every file of speaker turns is read into."""
 
 import math
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from emotune.records.errors import CorpusError
+
+_NAMES_SPEAKERS = re.compile(r"speakers?|spk|turns?|diari[sz]ation", re.IGNORECASE)
+_BELOW_TURNS = re.compile(r"(?:^|\W)(?:words?|phones?|phonemes?|syllables?)$", re.IGNORECASE)
+# A count or a letter, alone or after a word for a speaker. Longer bare numbers are a corpus's own ids.
+_MADE_UP = re.compile(
+    r"(?:speaker|spkr?|sp|channel|chan|ch|cluster|voice|talker|person|participant|guest|unknown)"
+    r"(?:[\W_]*\d+|[\W_]+[a-z]|(?-i:[A-Z]))|s?\d{1,2}|[a-z]|speaker|unknown|default",
+    re.IGNORECASE,
+)
+_RECORDING = re.compile(r".*#[0-9a-f]{8}:", re.DOTALL)
 
 
 class Turn(NamedTuple):
@@ -13,6 +25,50 @@ class Turn(NamedTuple):
     end: float
     speaker: str | None = None
     channel: int | None = None
+
+
+class Interval(NamedTuple):
+    start: float
+    end: float
+    text: str
+
+
+class Tier(NamedTuple):
+    name: str
+    intervals: list[Interval]
+    participant: str = ""
+
+    @property
+    def names_speakers(self) -> bool:
+        return bool(_NAMES_SPEAKERS.fullmatch(self.name)) and all(len(i.text.split()) <= 3 for i in self.intervals)
+
+
+def turns_of_tiers(tiers: Sequence[Tier], path: str, wanted: Sequence[str]) -> list[Turn]:
+    """Each tier is one speaker's, unless it is called "speakers" or the like and its intervals name them."""
+    names = [tier.name for tier in tiers]
+    if wanted:
+        chosen = [tier for tier in tiers if tier.name in wanted]
+    else:
+        chosen = [t for t in tiers if t.names_speakers] or [t for t in tiers if not _BELOW_TURNS.search(t.name)]
+    if not chosen or not set(wanted) <= set(names):
+        raise CorpusError(
+            f"{path}: found the interval tiers {names[:20]}. Name those that hold the speakers' turns with --tier."
+        )
+    turns = []
+    for tier in chosen:
+        named, owner, where = tier.names_speakers, tier.participant or tier.name, f"{path}, tier {tier.name!r}"
+        turns += [checked(Turn(i.start, i.end, (i.text if named else owner) or None), where) for i in tier.intervals]
+    return turns
+
+
+def speaker_id(speaker: str, file_name: str, digest: str) -> str:
+    """A name as it is. An id such as SPEAKER_00 means someone else in each recording, so it is tied to this one."""
+    return f"{file_name}#{digest[:8]}:{speaker}" if _MADE_UP.fullmatch(speaker) else speaker
+
+
+def lane_name(speaker: str) -> str:
+    """A speaker's id without its recording, for outputs that show only that recording."""
+    return speaker[match.end() :] if (match := _RECORDING.match(speaker)) else speaker
 
 
 def checked(turn: Turn, where: str) -> Turn:
