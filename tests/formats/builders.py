@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+from datetime import timedelta
 from xml.sax.saxutils import escape
 
 _MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
@@ -29,12 +30,17 @@ def seen(corpus, folder, *fields):
     ]
 
 
-def save_workbook(path, sheets, merged=(), stray=None):
-    """`sheets` maps names to rows. `merged` lists ranges, and `stray` names one more cell to fill."""
+def save_workbook(path, sheets, merged=(), stray=None, time_format=21):
+    """`sheets` maps names to rows. `merged` lists ranges, and `stray` names one more cell to fill.
+
+    `time_format` shows the timedeltas: the number of a built-in format, or a format's code.
+    """
 
     def cell(place, value):
         if isinstance(value, str):
             return f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
+        if isinstance(value, timedelta):
+            return f'<c r="{place}" s="1"><v>{value / timedelta(days=1)}</v></c>'
         return "" if value is None else f'<c r="{place}"><v>{value}</v></c>'
 
     with zipfile.ZipFile(path, "w") as book:
@@ -55,6 +61,10 @@ def save_workbook(path, sheets, merged=(), stray=None):
             book.writestr(f"xl/worksheets/sheet{number}.xml", sheet)
         workbook = f'<workbook xmlns="{_MAIN}" xmlns:r="{_RELATIONS}"><sheets>{entries}</sheets></workbook>'
         book.writestr("xl/workbook.xml", workbook)
+        own = isinstance(time_format, str)
+        styles = f'<numFmts><numFmt numFmtId="164" formatCode="{time_format}"/></numFmts>' if own else ""
+        styles += f'<cellXfs><xf numFmtId="0"/><xf numFmtId="{164 if own else time_format}"/></cellXfs>'
+        book.writestr("xl/styles.xml", f'<styleSheet xmlns="{_MAIN}">{styles}</styleSheet>')
         start = f'<Relationship Id="rId1" Type="{_RELATIONS}/officeDocument" Target="xl/workbook.xml"/>'
         for name, content in (("xl/_rels/workbook.xml.rels", links), ("_rels/.rels", start)):
             book.writestr(name, f'<Relationships xmlns="{_PACKAGE}/relationships">{content}</Relationships>')

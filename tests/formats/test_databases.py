@@ -26,6 +26,11 @@ def test_kaldi_with_segments(tmp_path):
     assert str(folder / "utt2emo") in corpus_files(folder, corpus)
 
 
+def test_kaldi_sides_are_channels_unless_each_has_its_own_file(tmp_path):
+    for sides, channels in (("r1 one B\nr2 two A\n", [2, 1]), ("r1 one A\nr2 one B\n", [None, None])):
+        assert [clip.channel for clip in read_corpus(kaldi(tmp_path, reco2file_and_channel=sides)).clips] == channels
+
+
 def test_kaldi_speakers_that_equal_the_utterances_are_unknown(tmp_path):
     corpus = read_corpus(kaldi(tmp_path, utt2spk="r1 r1\nr2 r2\n"))
     assert seen(corpus, tmp_path, "speaker", "start") == [("wav/a b.wav", None, None), ("wav/c.wav", None, None)]

@@ -92,10 +92,10 @@ def test_feature_tables_of_other_programs(tmp_path, text):
 
 def test_pandas_table_with_numbered_columns_and_a_segment_index(tmp_path):
     numbers = ",".join(map(str, range(13)))
-    text = f"file,start,end,{numbers}\na.wav,0 days,0 days 00:00:01.500000,{numbers}\n"
+    text = f"file,start,end,{numbers}\na.wav,0 days,0 days 00:00:01.500000,{numbers}.5\n"
     corpus = read_corpus(save(tmp_path / "t.csv", text))
     assert corpus.clips[0][:5] == ("a.wav", None, None, 0, 1.5)
-    assert vectors(corpus).tolist() == [list(range(13))]
+    assert vectors(corpus).tolist() == [[*range(12), 12.5]]
 
 
 def test_ratings_and_scores_beside_audio_are_not_features(tmp_path):
@@ -104,9 +104,26 @@ def test_ratings_and_scores_beside_audio_are_not_features(tmp_path):
         table = save(tmp_path / "t.csv", f"path,{','.join(extra)}\na.wav{',0.5' * len(extra)}\n")
         assert read_corpus(table).columns is None
     table = save(tmp_path / "metadata.csv", f"path,{','.join(f'r{n}' for n in range(20))}\na.wav{',0.5' * 20}\n")
+    for corpus in (read_corpus(table), read_corpus(table, ReadOptions(root=str(tmp_path))), read_corpus(tmp_path)):
+        assert corpus.columns is None
+        assert "not its 20 columns of numbers" in corpus.notes[0]
+    (tmp_path / "a.wav").unlink()
     assert len(read_corpus(table).columns) == 20
-    assert read_corpus(table, ReadOptions(root=str(tmp_path))).columns is None
-    assert read_corpus(tmp_path).columns is None
+
+
+@pytest.mark.parametrize(("name", "value"), [("q{}", "3"), ("rater{}", "2.5"), ("meanAngerLevel{}", "51.25")])
+def test_ratings_whose_audio_is_elsewhere_are_refused(tmp_path, name, value):
+    text = f"fileName,{','.join(map(name.format, range(24)))}\nclip{f',{value}' * 24}\n"
+    with pytest.raises(CorpusError, match="--root"):
+        read_corpus(save(tmp_path / "t.csv", text))
+
+
+def test_codes_for_the_label_are_not_features(tmp_path):
+    rows = "".join(f"{n}.5,{n % 5}.25,{n % 2},{('sad', 'calm')[n % 2]}\n" for n in range(20))
+    for code in ("y", "label_encoded", "EmotionNum"):
+        assert read_corpus(save(tmp_path / "t.csv", f"f0,f1,{code},label\n{rows}")).columns == ("f0", "f1")
+    with pytest.raises(CorpusError, match="'outcome' is a code for the label"):
+        read_corpus(save(tmp_path / "t.csv", f"f0,f1,outcome,label\n{rows}"))
 
 
 ARFF = "@relation r\n@attribute f0 numeric\n@attribute f1 numeric\n@attribute mood {low,high}\n@data\n"
@@ -116,6 +133,15 @@ def test_the_last_nominal_attribute_is_the_label(tmp_path):
     corpus = read_corpus(save(tmp_path / "t.arff", ARFF + "% note\n1, 2, 'low'\n3,?,high\n"))
     assert [clip.label for clip in corpus.clips] == ["low", "high"]
     np.testing.assert_array_equal(vectors(corpus), [[1, 2], [3, np.nan]])
+
+
+@pytest.mark.parametrize(
+    "row", ["1,2,low % it's, so", "1\t2\tlow", "1 2 'low'%x", "1,2,low,{2}", "1, 2, 'low', {0.5} % heavy"]
+)
+def test_arff_rows_split_as_in_weka(tmp_path, row):
+    corpus = read_corpus(save(tmp_path / "t.arff", f"{ARFF}{row}\n3,4,'50% {{1}}'\n"))
+    assert [clip.label for clip in corpus.clips] == ["low", "50% {1}"]
+    assert vectors(corpus).tolist() == [[1, 2], [3, 4]]
 
 
 @pytest.mark.parametrize(

@@ -49,9 +49,8 @@ def test_real_corpora_equal_their_manifests(shared, name, layout, terms):
         ("eNTERFACE'05", "subject 14/anger/sentence 3/s14_an_3.avi", "anger", "14"),
         ("eNTERFACE'05", "subject 6/fear/s6_fe.avi", "fear", "6"),
         ("CREMA-D", "AudioWAV/1001_DFA_ANG_XX.wav", "anger", "1001"),
-        ("SAVEE", "DC/sa14.wav", "sadness", "DC"),
-        ("SAVEE", "ALL/KL_su01.wav", "surprise", "KL"),
-        ("SAVEE", "JE/a01.wav", "anger", "JE"),
+        ("ESD", "0013/Sad/evaluation/0013_001051.wav", "sadness", "0013"),
+        ("IEMOCAP", "Ses03F_script01_2_M010.wav", None, "Ses03M"),
         ("TESS", "OAF_Pleasant_surprise/OAF_back_ps.wav", "surprise", "OAF"),
         ("EMOVO", "f1/gio-f1-b1.wav", "happiness", "f1"),
     ],
@@ -59,6 +58,68 @@ def test_real_corpora_equal_their_manifests(shared, name, layout, terms):
 def test_published_layouts(tmp_path, layout, name, label, speaker):
     assert read(tmp_path, [name], "label", "speaker") == [(label, speaker)]
     assert read_corpus(tmp_path).layout == layout
+
+
+def test_short_names_need_several_emotions(tmp_path):
+    names = ["DC/sa14.wav", "ALL/KL_su01.wav", "JE/a01.wav", "JE/n30.wav"]
+    expected = [("sadness", "DC"), ("surprise", "KL"), ("anger", "JE"), ("neutral", "JE")]
+    assert read(tmp_path, names, "label", "speaker") == expected
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"jk/a0{n}.opus" for n in range(1, 7)],
+        [f"jk/{letter}01.wav" for letter in "abcdefghn"],
+        [f"{speaker}a0{text}{code}a.wav" for speaker in range(10, 17) for text in (1, 2) for code in "CTJPDSN"],
+        [f"03-01-0{code}-01-0{text}-0{take}-07.wav" for code in (1, 4) for text in (1, 2, 3) for take in (1, 2, 3)],
+        [f"sp0_anger_{n}.wav" for n in range(6)],
+    ],
+)
+def test_names_that_only_resemble_a_published_corpus_say_nothing(tmp_path, names):
+    assert set(read(tmp_path, names, "label", "speaker")) == {(None, None)}
+    assert read_corpus(tmp_path).terms is None
+
+
+def test_a_stray_file_costs_only_itself(tmp_path):
+    names = [f"YAF_{word}_sad.wav" for word in ("bar", "base", "bath")] + ["OA_bite_sad.wav"]
+    assert read(tmp_path, names, "speaker") == ["YAF"] * 3 + [None]
+    assert seen(read_corpus(save(tmp_path / "t.txt", "\n".join(names))), tmp_path, "speaker") == list(
+        zip(names, ["YAF"] * 3 + [None], strict=True)
+    )
+
+
+def test_iemocap_takes_its_labels_from_the_evaluations(tmp_path):
+    turns = {"F000": "fru", "M000": "exc", "M001": "xxx", "F001": "oth", "F002": "hap"}
+    names = [f"Session2/sentences/wav/Ses02M_impro03/Ses02M_impro03_{turn}.wav" for turn in turns]
+    lines = (
+        f"[1.0 - 2.0]\tSes02M_impro03_{turn}\t{code}\t[2, 2, 2]\nC-E1:\tSadness;\t()\n" for turn, code in turns.items()
+    )
+    save(tmp_path / "Session2/dialog/EmoEvaluation/Ses02M_impro03.txt", "\n".join(lines))
+    touch(tmp_path, "Session2/dialog/wav/Ses02M_impro03.wav")
+    right = [
+        ("frustration", "Ses02F"),
+        ("excitement", "Ses02M"),
+        (None, "Ses02M"),
+        (None, "Ses02F"),
+        ("happiness", "Ses02F"),
+    ]
+    assert read(tmp_path, names, "label", "speaker") == right
+    for key in ("exc", "excitement"):
+        assert read(tmp_path, names, "label", labels={key: "happy"})[1] == "happiness"
+    table = save(
+        tmp_path / "t.csv", "path,emotion\n" + "\n".join(map(",".join, zip(names, turns.values(), strict=True)))
+    )
+    assert [(clip.label, clip.speaker) for clip in read_corpus(table).clips] == right
+
+
+def test_telephone_audio_is_found_and_what_is_skipped_is_named(tmp_path):
+    touch(tmp_path, "x.raw", "y.G729")
+    with pytest.raises(CorpusError, match=r"\.g729, \.raw are skipped"):
+        read_corpus(tmp_path)
+    read(tmp_path, [f"a.{suffix}" for suffix in ("alaw", "UL", "g722", "gsm", "sln", "sln48")])
+    save(tmp_path / "labels.csv", "path,label\nx.raw,sad\n")
+    assert "end in .g729 are skipped (1, such as y.G729)" in read_corpus(tmp_path).notes[0]
 
 
 def test_mixed_corpora_keep_their_speakers_apart_and_all_their_terms(tmp_path):
@@ -92,6 +153,8 @@ def test_one_chance_name_does_not_make_a_published_corpus(tmp_path):
         (["export/sad", "export/calm"], [("sadness", None), ("calm", None)]),
         (["sad/speaker1", "calm/speaker2/wav"], [("sadness", "speaker1"), ("calm", "speaker2")]),
         (["sad", "unlabelled", "."], [("sadness", None), (None, None), (None, None)]),
+        (["sad", "calm", "TODO", "skip/sad", "-"], [("sadness", None), ("calm", None), *[(None, None)] * 3]),
+        (["NA/sad", "BO/sad"], [("sadness", "NA"), ("sadness", "BO")]),
         (["speaker_a", "spk02"], [(None, "speaker_a"), (None, "spk02")]),
         *(
             (pair.split(","), [(None, None)] * 2)
@@ -188,7 +251,7 @@ def test_audio_and_folders_load_no_table_library(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "set()"
 
 
-def test_a_folder_that_cannot_be_listed_costs_only_its_own_clips(tmp_path, monkeypatch, caplog):
+def test_a_folder_that_cannot_be_listed_costs_only_its_own_clips(tmp_path, monkeypatch):
     touch(tmp_path, "a.wav", "private/b.wav")
     scandir = os.scandir
 
@@ -199,6 +262,6 @@ def test_a_folder_that_cannot_be_listed_costs_only_its_own_clips(tmp_path, monke
 
     monkeypatch.setattr(os, "scandir", guarded)
     assert seen(read_corpus(tmp_path), tmp_path) == [("a.wav",)]
-    assert "is left out: Permission denied" in caplog.text
+    assert "is left out: Permission denied" in read_corpus(tmp_path).notes[0]
     with pytest.raises(CorpusError, match="Permission denied"):
         read_corpus(tmp_path / "private")

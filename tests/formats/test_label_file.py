@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from emotune.formats.corpus import read_corpus
-from emotune.formats.label_file import LabelFile
+from emotune.formats.label_file import LabelConflictError, LabelFile
 from emotune.records.clips import ReadOptions
 from emotune.records.errors import EmotuneError, OptionError
 from tests.formats.builders import save, save_workbook, seen, touch
@@ -101,6 +101,44 @@ def test_two_processes_lose_no_label(tmp_path):
     assert labels(read_corpus(tmp_path)) == ["0", "1"] * 30
 
 
+def test_a_label_changes_only_from_what_the_caller_saw(folder):
+    first, second = LabelFile(folder), LabelFile(folder)
+    first.set_label(0, "calm", None)
+    with pytest.raises(LabelConflictError, match="meanwhile labelled calm") as conflict:
+        second.set_label(0, "fear", None)
+    assert conflict.value.found == "calm"
+    second.set_label(0, "calm", None)
+    second.set_label(0, "fear", "calm")
+    assert labels(first.corpus) == ["fear", None, None]
+
+
+def test_of_two_users_who_label_one_clip_just_one_is_told_that_it_is_saved(tmp_path):
+    names = [f"{number:02}.wav" for number in range(40)]
+    touch(tmp_path / "clips", *names)
+    code = (
+        "import sys; from emotune.formats.label_file import *; table = LabelFile('.')\n"
+        "print(flush=True); input()\n"
+        "for index in range(40):\n"
+        "    try: table.set_label(index, sys.argv[1], None); print(index)\n"
+        "    except LabelConflictError: pass"
+    )
+
+    def user(name):
+        home = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "EMOTUNE_CACHE"), str(tmp_path / name))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": tmp_path / "clips"}
+        return subprocess.Popen([sys.executable, "-c", code, name], env=os.environ | home, **pipes)
+
+    with user("calm") as first, user("fear") as second:
+        first.stdout.readline(), second.stdout.readline()
+        for process in (first, second):
+            process.stdin.write(b"\n")
+            process.stdin.flush()
+        saved = [(int(line), process.args[-1]) for process in (first, second) for line in process.stdout]
+    assert (first.returncode, second.returncode) == (0, 0)
+    assert sorted(saved) == list(enumerate(labels(read_corpus(tmp_path / "clips"))))
+    assert sorted(os.listdir(tmp_path / "clips")) == [*names, "labels.csv"]
+
+
 def test_a_full_disk_leaves_the_table_as_it_was(folder, monkeypatch):
     table = LabelFile(save(folder / "t.csv", "path,label\na.wav,\nb.wav,\n"))
 
@@ -134,7 +172,9 @@ def test_labels_are_written_in_the_tables_own_codes_where_the_map_needs_it(folde
     assert (folder / "t.csv").read_text() == "path,label\na.wav,a\n"
 
 
-@pytest.mark.parametrize(("index", "label"), [(3, "sad"), (-1, "sad"), (0, "x" * 201), (0, "a\0b"), (0, "?")])
+@pytest.mark.parametrize(
+    ("index", "label"), [(3, "sad"), (-1, "sad"), (0, "x" * 201), (0, "a\0b"), (0, "?"), (0, "todo"), (0, "0.5")]
+)
 def test_bad_edits_change_nothing(folder, index, label):
     table = LabelFile(folder)
     with pytest.raises(OptionError):

@@ -47,6 +47,9 @@ SAVED = {
     "trailing separators": CLEAN.replace("5\n", "5,,\n"),
     "other headers": CLEAN.replace(CLEAN.split()[0], "File Name,EMOTION,Speaker-ID,Start (s),end_time"),
     "onset and offset": CLEAN.replace("start,end", "onset,offset"),
+    "from and to": CLEAN.replace("start,end", "From,To"),
+    "elan": CLEAN.replace("start,end", "Begin Time - ss.msec,End Time - hh:mm:ss.ms").replace("1300", "00:21:40.000"),
+    "plurals": CLEAN.replace("path,label,speaker", "files,emotions,speakers"),
     "index column": "".join(f"{n or ''},{line}\n" for n, line in enumerate(CLEAN.split())),
     "unknown headers": CLEAN.replace("path,label", "Datei,Gefühl"),
     "spellings": CLEAN.replace("anger", "ANGRY.").replace(",,", ",#N/A,"),
@@ -86,6 +89,16 @@ def test_a_large_table_reads_like_a_small_one(folder, way):
         ('path,start\na.wav,"1,234"\n', "row 2: '1,234'.*decimal comma or a thousands separator"),
         ("path,start,end\na.wav,2,1\n", "row 2: the span runs from 2 s to 1 s"),
         ("path,start\na.wav,-2\n", "row 2: the span"),
+        ("path,t1,t2\na.wav,1,2\na.wav,3,4\n", "more than once.*'t1', 't2'.*--column start="),
+        ("path,Anfang,Ende\na.wav,1,2\na.wav,3,4\n", "more than once.*'Anfang', 'Ende'"),
+        ("path,start,bis\na.wav,1,2\na.wav,3,4\n", "more than once.*'bis'"),
+        ("path,wann\na.wav,0:01\na.wav,0:03\n", "more than once.*'wann'"),
+        ("path,duration\na.wav,1\na.wav,3\n", "more than once.*'duration'"),
+        ('path,label\na.wav,sad\nb.wav,"[{""start"": 1}]"\n', "row 3.*JSON, not a class.*--column label="),
+        ("path,label\na.wav,['sad']\n", "JSON, not a class"),
+        ("path,label\na.wav,2.5\n", "a decimal number, not a class"),
+        ("path,label\na.wav,She hung up.\n", "free text"),
+        ("path,label\na.wav,sad|angry\n", "several labels"),
         ("path,channel\na.wav,0\n", "count from 1"),
         ("path,label\na.wav,ärger\n".encode("cp1252"), "row 2: '.rger' is not in a Unicode encoding"),
         ("path\na.wav\né.wav\n".encode("cp1252"), "row 3.*not in a Unicode encoding"),
@@ -253,3 +266,70 @@ def test_a_code_page_is_read_when_named_and_asked_for_when_not(tmp_path, encodin
     assert read_corpus(tmp_path, ReadOptions(encoding=encoding)).classes == (label,)
     with pytest.raises(CorpusError, match="--encoding"):
         read_corpus(tmp_path)
+
+
+@pytest.mark.parametrize("word", ["Unlabelled", "UNKNOWN", "none", "To-Do", "skip", "xxx", "-", "??", "(no label)"])
+def test_words_for_no_label_are_no_class_unless_mapped(folder, word):
+    text = f"path,label\na.wav,{word}\nb.wav,+\n"
+    assert read(folder, text, "label") == [("a.wav", None), ("b.wav", "+")]
+    assert read(folder, text, "label", labels={word: "calm"})[0] == ("a.wav", "calm")
+
+
+def test_labels_that_are_structures_are_refused(folder):
+    record = {"audio": "a.wav", "label": [{"start": 0.1, "labels": ["Sad"]}]}
+    pyarrow.parquet.write_table(pa.Table.from_pylist([record]), folder / "t.parquet")
+    for path in (folder / "t.parquet", save(folder / "t.json", json.dumps([record]))):
+        with pytest.raises(CorpusError, match="JSON, not a class"):
+            read_corpus(path)
+
+
+def test_numbers_that_are_not_times_give_no_span(folder):
+    assert read(folder, "path,from,to\na.wav,5550100,5550199\n", "start", "end") == [("a.wav", None, None)]
+    text = "path,rater,label,duration\na.wav,7,sad,2.5\na.wav,9,calm,2.5\n"
+    assert read(folder, text, "label", "end") == [("a.wav", "sadness", None), ("a.wav", "calm", None)]
+
+
+def test_a_named_column_of_times_keeps_its_unit(folder):
+    assert read(folder, "path,Cue (ms)\na.wav,1500\n", "start", columns={"start": "Cue (ms)"}) == [("a.wav", 1.5)]
+
+
+@pytest.mark.parametrize(
+    ("header", "role"), [("Speaker Code", "speaker"), ("speeker", "speaker"), ("lable", "label"), ("Split_Set", "fold")]
+)
+def test_an_unused_column_that_looks_like_a_role_is_named(folder, header, role):
+    save(folder / "labels.csv", f"path,text,{header}\na.wav,Oh,x\n")
+    (note,) = read_corpus(folder).notes
+    assert f"not used: {header!r}. For the {role}, give --column {role}=" in note
+    assert not read_corpus(folder, ReadOptions(columns={role: header})).notes
+
+
+@pytest.mark.parametrize("shown", [20, "hh:mm", "[h]:mm", "h:mm;@", 21, 45, "hh:mm:ss", "[h]:mm:ss"])
+def test_a_cell_that_shows_hours_and_minutes_is_ambiguous(folder, shown):
+    rows = [["path", "start"], ["a.wav", timedelta(0)], ["a.wav", timedelta(minutes=4)]]
+    path = save_workbook(folder / "t.xlsx", {"Clips": rows}, time_format=shown)
+    if shown in (20, "hh:mm", "[h]:mm", "h:mm;@"):
+        with pytest.raises(CorpusError, match=r"row 3: 0?0:04 in 'start' is stored as hours and minutes"):
+            read_corpus(path)
+    else:
+        assert [clip.start for clip in read_corpus(path).clips] == [0, 240]
+
+
+def test_msp_podcast_codes(tmp_path):
+    rows = [("U", "12"), ("C", "12"), ("X", "Unknown"), ("O", "31")]
+    names = [f"MSP-PODCAST_0042_010{number}.wav" for number in range(4)]
+    touch(tmp_path, *names)
+    text = "FileName,EmoClass,SpkrID\n" + "".join(f"{n},{c},{s}\n" for n, (c, s) in zip(names, rows, strict=True))
+    right = [("surprise", "12"), ("contempt", "12"), (None, None), (None, "31")]
+    assert [row[1:] for row in read(tmp_path, text, "label", "speaker")] == right
+    assert read(tmp_path, text, "label", labels={"O": "other"})[3][1] == "other"
+    assert "labels_consensus.csv" in read_corpus(tmp_path).notes[0]
+
+
+def test_meld_tables_name_the_clips_of_their_own_split_and_no_spans(tmp_path):
+    touch(tmp_path, "train_splits/dia4_utt2.mp4", "dev_splits_complete/dia4_utt2.mp4")
+    text = "Utterance,Speaker,Emotion,Dialogue_ID,Utterance_ID,Season,Episode,StartTime,EndTime\n"
+    text += 'Oh.,Eve,joy,4,2,3,9,"00:05:01,250","00:05:03,000"\n'
+    right = [("dev_splits_complete/dia4_utt2.mp4", "happiness", "Eve", None, None)]
+    assert read(tmp_path, text, *FIELDS, name="dev_sent_emo.csv") == right
+    with pytest.raises(CorpusError, match="--root"):
+        read(tmp_path, text, name="test_sent_emo.csv")

@@ -10,6 +10,8 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]')
 # What pandas, R, Weka, databases and spreadsheets write for "no value".
 MISSING = frozenset({"", "?", "nan", "NaN", "NaT", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL"})
+# Follows the text of a workbook's time that could be read in two ways.
+HOURS_OR_MINUTES = " (h:mm)"
 
 
 def protect(text: str) -> str:

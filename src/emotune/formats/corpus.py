@@ -1,7 +1,6 @@
 """Reading any corpus: an audio file, a folder, a manifest or a feature table."""
 
 import importlib
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,14 +9,13 @@ from types import ModuleType
 
 from emotune.formats.folder import read_folder
 from emotune.formats.locate import file_identities
-from emotune.formats.media import has_audio_suffix, starts_like_audio, visible_files
+from emotune.formats.media import SKIPPED_SUFFIXES, has_audio_suffix, starts_like_audio, visible_files
 from emotune.formats.published import with_published
 from emotune.formats.tables.reader import NotAManifestError, read_table, table_format
 from emotune.records.clips import Clip, Corpus, ReadOptions
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.files import PathLike
 
-logger = logging.getLogger(__name__)
 # Corpora of several files, by the file that marks them. Each module has `read(index, options)` and `inputs(index)`.
 DATABASES = {"wav.scp": "kaldi", "db.yaml": "audformat"}
 _MANIFEST_SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
@@ -34,21 +32,27 @@ _TABLE_SUFFIXES_NOT_READ = (".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickl
 
 def read_corpus(source: PathLike, options: ReadOptions = DEFAULTS) -> Corpus:
     """The clips that a path describes, in its own order. No audio is decoded."""
+    return read_with_manifests(source, options)[0]
+
+
+def read_with_manifests(source: PathLike, options: ReadOptions) -> tuple[Corpus, list[str]]:
+    """A corpus, and the manifests that gave its clips."""
     path = os.fspath(source)
+    manifests: list[str] = []
     with reading(path):
         if os.path.isdir(path):
-            corpus = _read_directory(path, options)
+            corpus, manifests = _read_directory(path, options)
         elif is_manifest(path):
-            corpus = _read_manifest(path, options)
+            corpus, manifests = _read_manifest(path, options), [path]
         elif path.lower().endswith(_TABLE_SUFFIXES_NOT_READ) and os.path.isfile(path) and not starts_like_audio(path):
             raise CorpusError(f"{path} is a kind of table that is not read. Save it as CSV, xlsx or Parquet.")
         elif os.path.exists(path) or has_audio_suffix(path):
             corpus = Corpus(os.path.basename(path), (Clip(path),), "audio file")
         else:
             raise CorpusError(f"{path} does not exist. Give an audio file, a folder of audio or a manifest.")
-    if options.channel is None or corpus.columns:
-        return corpus
-    return corpus.with_clips(clip._replace(channel=clip.channel or options.channel) for clip in corpus.clips)
+    if options.channel is not None and not corpus.columns:
+        corpus = corpus.with_clips(clip._replace(channel=clip.channel or options.channel) for clip in corpus.clips)
+    return corpus, manifests
 
 
 def corpus_files(source: PathLike, corpus: Corpus) -> Iterator[str]:
@@ -116,31 +120,43 @@ def _read_manifest(path: str, options: ReadOptions) -> Corpus:
     return table_corpus(read_table(path, options), options)
 
 
-def _read_directory(folder: str, options: ReadOptions) -> Corpus:
-    on_disk = read_folder(folder, list(filter(has_audio_suffix, visible_files(folder))), options)
+def _read_directory(folder: str, options: ReadOptions) -> tuple[Corpus, list[str]]:
+    notes: list[str] = []
+    files = list(visible_files(folder, notes=notes))
+    on_disk = read_folder(folder, list(filter(has_audio_suffix, files)), options)
     parts = {}
     for manifest in folder_manifests(folder):
         try:
             part = _read_manifest(manifest, options)
-            if part.columns and on_disk.clips:  # With the audio at hand, a table's many numbers are notes on it.
-                part = _read_manifest(manifest, replace(options, root=options.root or os.path.dirname(manifest)))
         except NotAManifestError:
             if not on_disk.clips:
                 raise
-            logger.warning("%s names neither audio files nor labels, so it is not used.", manifest)
-            continue
-        if part.columns is None:
+            part = None
+        if part is not None and part.columns is None:
             parts[manifest] = part
-        elif not on_disk.clips:
-            raise CorpusError(f"{folder} holds no audio, but a feature table. Give the table itself: {manifest}")
-    if parts:
-        return _merge(parts, on_disk)
-    if not on_disk.clips:
+        elif part is not None and (part.classes or not on_disk.clips):
+            raise CorpusError(
+                f"{manifest} is a feature table. Give the table itself or, to use the audio it names, add --root."
+            )
+        else:
+            notes.append(f"{manifest} names neither labels nor audio files that are here, so it is not used.")
+    corpus = _merge(parts, on_disk) if parts else on_disk
+    listed = {os.path.basename(clip.path) for clip in corpus.clips}
+    skipped = [
+        file for file in files if file.lower().endswith(SKIPPED_SUFFIXES) and os.path.basename(file) not in listed
+    ]
+    if skipped:
+        suffixes = ", ".join(sorted({os.path.splitext(file)[1].lower() for file in skipped}))
+        notes.append(
+            f"{folder}: recordings that end in {suffixes} are skipped ({len(skipped):,}, such as {skipped[0]}). "
+            "Convert them to WAV."
+        )
+    if not corpus.clips:
         raise CorpusError(
             f"{folder} holds no audio files and no labels.csv, metadata.csv or manifest.csv. "
-            "Give the folder that holds the recordings, or the manifest itself."
+            + (" ".join(notes) or "Give the folder that holds the recordings, or the manifest itself.")
         )
-    return on_disk
+    return replace(corpus, notes=(*corpus.notes, *notes)), list(parts)
 
 
 def _merge(parts: dict[str, Corpus], on_disk: Corpus) -> Corpus:
@@ -165,4 +181,5 @@ def _merge(parts: dict[str, Corpus], on_disk: Corpus) -> Corpus:
             Clip(clip.path, None, clip.speaker if clip.speaker in speakers else None) for clip in unlisted.values()
         )
     terms = "; ".join(dict.fromkeys(part.terms for part in parts.values() if part.terms)) or on_disk.terms
-    return Corpus(on_disk.name, tuple(clips), next(iter(parts.values())).layout, terms)
+    notes = tuple(note for part in parts.values() for note in part.notes)
+    return Corpus(on_disk.name, tuple(clips), next(iter(parts.values())).layout, terms, notes=notes)

@@ -15,7 +15,7 @@ from emotune.formats.manifest import FIELDS
 from emotune.formats.media import has_audio_suffix
 from emotune.formats.quantities import decimal_mark, number
 from emotune.formats.table_clips import clips_of
-from emotune.formats.tables.header import meaning, plain
+from emotune.formats.tables.header import meaning, plain, words
 from emotune.formats.tables.table import Table
 from emotune.records.clips import Corpus, ReadOptions
 from emotune.records.errors import CorpusError
@@ -26,8 +26,11 @@ OWN_HEADER = [*FIELDS, "status"]
 MIN_FEATURES_BESIDE_AUDIO = 12
 _NOT_A_FEATURE = re.compile(
     r"|unnamed\d+|index(level\d+)?|level0|row|frame(time|index)|age|gender|sex|split|session|confidence|status|"
-    r"valence|arousal|dominance|sampl(e|ing)rate|(emotion|label|class|sentence|text)(id|code|index)"
+    r"valence|arousal|dominance|sampl(e|ing)rate|(sentence|text)(id|code|index)|y(true|pred|train|test)?|"
+    r"(encoded|numeric|num|int|true)?(y|emotion|emo|label|class|target|category|speaker)s?"
+    r"(id|code|index|idx|enc|encoded|encoding|num|number|numeric|no|int)?"
 )
+_RATING_WORDS = frozenset({"rater", "rating", "annotator", "judge", "vote", "votes", "responses", "agreement"})
 
 
 def is_own(table: Table) -> bool:
@@ -39,7 +42,7 @@ def feature_columns(table: Table, roles: dict[str, int]) -> list[int]:
     """The columns of numbers that are neither a role nor a well-known description of the clip."""
     if is_own(table):
         return list(range(len(OWN_HEADER), len(table.header)))
-    scores = "confidence" in table.header
+    scores = "confidence" in table.header or "status" in table.header
     return [
         column
         for column, name in enumerate(table.header)
@@ -49,6 +52,17 @@ def feature_columns(table: Table, roles: dict[str, int]) -> list[int]:
         and not (scores and name.startswith("p_"))
         and (_is_numeric(table, column) if table.features is None else column in table.features)
     ]
+
+
+def count_measurements(table: Table, columns: list[int]) -> int:
+    """How many of the columns could be measured from audio. Whole numbers alone are ids, counts or ratings."""
+    if not any(re.search(r"[.,]\d*[1-9]|e-", cell) for column in columns for cell in table.peek(column)):
+        return 0
+    return sum(not any(map(_is_rating_word, words(table.header[column]))) for column in columns)
+
+
+def _is_rating_word(word: str) -> bool:
+    return word in _RATING_WORDS or ((len(word) > 3 or word == "sad") and is_feeling(canonical_label(word)))
 
 
 def read_features(table: Table, roles: dict[str, int], columns: list[int], options: ReadOptions) -> Corpus:
@@ -87,7 +101,23 @@ def read_features(table: Table, roles: dict[str, int], columns: list[int], optio
     ]
     clips = clips_of(table, roles, rows, paths, options, vectors)
     header = tuple(table.header[column] for column in columns)
+    if not is_own(table):
+        _refuse_label_codes(table, header, vectors, [clip.label for clip in clips])
     return Corpus(os.path.splitext(file)[0], tuple(clips), "feature table", columns=header)
+
+
+def _refuse_label_codes(table: Table, header: tuple[str, ...], vectors: np.ndarray, labels: list[str | None]) -> None:
+    """A column that only numbers the classes would give any model a perfect score."""
+    rows = [row for row, label in enumerate(labels) if label][:: len(labels) // 2000 + 1]
+    classes, firsts, codes = np.unique([labels[row] or "" for row in rows], return_index=True, return_inverse=True)
+    if len(rows) < len(classes) + 10:  # Too few to rule out chance.
+        return
+    values = vectors[rows]
+    follows_label = ((values == values[firsts][codes]) & (values == np.round(values))).all(axis=0)
+    for column in np.flatnonzero(follows_label & (values != values[0]).any(axis=0)):
+        raise CorpusError(
+            f"{table.path}: {header[column]!r} is a code for the label, not a feature. Remove the column."
+        )
 
 
 def _not_data(table: Table, columns: list[int], names: list[str]) -> set[int]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from emotune.formats.label_map import Labeller
+from emotune.formats.label_map import Labeller, means_no_label, why_not_a_class
 from emotune.records.labels import EMOTIONS
 
 _CONTAINER_WORD = (
@@ -13,7 +13,6 @@ _CONTAINER_WORD = (
     "label+ed|input|output|new|old|folder|untitled|backup|copy|archive|tmp|temp|misc|extra|k|khz|hz"
 )
 _CONTAINER = re.compile(rf"[\W\d_]*(?:(?:{_CONTAINER_WORD})s?[\W\d_]*)+")
-_UNLABELLED = re.compile(r"un(label+ed|sorted|known)|no[ _-]?labels?|to[ _-]?(do|label)")
 _SPEAKER = re.compile(
     r"(speaker|spkr?|actor|subj(ect)?|sub|participant|talker|person|user|patient)(\d+|[ _-].+)|(s|p|f|m|id)[_-]?\d+"
 )
@@ -26,8 +25,9 @@ def is_feeling(label: str | None) -> bool:
     return label in _FEELINGS
 
 
-def is_unlabelled(directory: str) -> bool:
-    return any(_UNLABELLED.fullmatch(part) for part in directory.lower().split("/"))
+def is_unlabelled(directory: str, label: Labeller) -> bool:
+    """Whether a folder on the way sets its clips aside. NA can be a speaker's initials."""
+    return any(means_no_label(part) and not label(part) for part in directory.split("/") if part not in ("", "NA"))
 
 
 def read_folder_names(directories: Collection[str], label: Labeller) -> dict[str, tuple[str | None, str | None]]:
@@ -36,7 +36,7 @@ def read_folder_names(directories: Collection[str], label: Labeller) -> dict[str
     for directory in directories:
         parts = [part for part in directory.split("/") if part]
         named = [part for part in parts if label(part) != part.lower() or not _is_other(part.lower())]
-        levels[directory] = [] if is_unlabelled(directory) else named
+        levels[directory] = [] if is_unlabelled(directory, label) else named
         speakers[directory] = next((part for part in parts if _SPEAKER.fullmatch(part.lower())), None)
     depths = [depth for named in levels.values() for depth, part in enumerate(named) if is_feeling(label(part))]
     depth = max(set(depths), key=depths.count) if depths else None
@@ -61,4 +61,4 @@ def read_folder_names(directories: Collection[str], label: Labeller) -> dict[str
 def _is_other(name: str) -> bool:
     if len(name) == 1 and name.isdigit():
         return False  # Classes by number.
-    return len(name) < 60 and any(kind.fullmatch(name) for kind in (_CONTAINER, _SPEAKER, _SERIAL))
+    return bool(why_not_a_class(name)) or any(kind.fullmatch(name) for kind in (_CONTAINER, _SPEAKER, _SERIAL))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 
 from emotune.formats.locate import locate
 from emotune.formats.table_clips import clips_of
@@ -38,8 +39,9 @@ def read(index: str, options: ReadOptions) -> Corpus:
     segments, speakers, labels, sides = (_entries(path) if os.path.isfile(path) else {} for path in inputs(index))
     if all(speaker == utterance for utterance, speaker in speakers.items()):
         speakers = {}  # Kaldi's way to say that speakers are unknown.
-    if len(set(paths.values())) == len(paths):
-        sides = {}  # Each side of a call has its own file already.
+    calls = {name: side.rpartition(" ")[0] for name, side in sides.items() if name in paths}
+    files = Counter(call for call, _ in {(call, paths[name]) for name, call in calls.items()})
+    sides = {name: sides[name] for name, call in calls.items() if files[call] == 1}  # Else each side has its own file.
     for name, entries in (("utt2spk", speakers), ("utt2emo", labels)):
         if entries and entries.keys().isdisjoint(segments or recordings):
             raise CorpusError(
@@ -62,7 +64,7 @@ def read(index: str, options: ReadOptions) -> Corpus:
     table = Table(segments_file if segments else index, list(_ROLES), columns)
     roles = {role: column for column, role in enumerate(_ROLES)}
     clips = clips_of(table, roles, range(len(table)), columns[0], options)
-    return Corpus(os.path.basename(os.path.abspath(folder)), tuple(clips), "Kaldi")
+    return Corpus(os.path.basename(os.path.abspath(folder)), tuple(clips), "Kaldi", notes=tuple(table.notes))
 
 
 def _entries(path: str) -> dict[str, str]:

@@ -1,33 +1,44 @@
 """Keeping labels in a table on disk, one change at a time."""
 
-import hashlib
 import os
-import sqlite3
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from types import EllipsisType
 
-from emotune.formats.corpus import DEFAULTS, corpus_files, folder_manifests, read_corpus, reading, refuse_overwrite
+from filelock import FileLock
+
+from emotune.formats.corpus import DEFAULTS, corpus_files, read_with_manifests, reading, refuse_overwrite
 from emotune.formats.editable_csv import EditableCsv
-from emotune.formats.label_map import labeller
+from emotune.formats.guesses import guess_marks
+from emotune.formats.label_map import labeller, why_not_a_class
 from emotune.formats.locate import file_identities
 from emotune.formats.manifest import relative_to, write_manifest
+from emotune.formats.published import with_codes
 from emotune.formats.roles import find_roles
 from emotune.formats.table_corpus import read_manifest
 from emotune.formats.tables import delimited
-from emotune.formats.tables.header import meaning
+from emotune.formats.tables.header import seconds_per_unit
 from emotune.formats.tables.reader import table_format
 from emotune.formats.tables.text import decode, read_bytes
 from emotune.records.clips import Clip, Corpus, ReadOptions
 from emotune.records.errors import CorpusError, EmotuneError, OptionError
 from emotune.records.files import PathLike, atomic_path
 from emotune.records.labels import canonical_label
-from emotune.records.runtime import cache_folder
 
 MAX_LABEL_LENGTH = 200
 # A clip's file and span, and how many rows above have the same. It outlasts any change in the order of the rows.
 _Key = tuple[object, ...]
+
+
+class LabelConflictError(EmotuneError):
+    """Someone else changed the clip's label first. `found` is the label that stands."""
+
+    def __init__(self, message: str, found: str | None = None) -> None:
+        super().__init__(message)
+        self.found = found
 
 
 def is_storable(label: str) -> bool:
@@ -44,10 +55,10 @@ class LabelFile:
 
     def __init__(self, source: PathLike, options: ReadOptions = DEFAULTS, output: PathLike | None = None) -> None:
         source = os.fspath(source)
-        corpus = read_corpus(source, options)
+        corpus, manifests = read_with_manifests(source, options)
         if corpus.columns is not None:
             raise CorpusError(f"{source} is a feature table, with no audio to listen to. Give the recordings instead.")
-        own = _own_table(source) if "manifest" in corpus.layout else None
+        own = manifests[0] if len(manifests) == 1 and table_format(manifests[0]) == "delimited" else None
         self.path = os.fspath(output) if output is not None else own or _beside(source)
         if table_format(self.path) != "delimited":
             raise OptionError(f"Labels are kept as CSV, but {self.path} has another extension. End it in .csv.")
@@ -55,16 +66,17 @@ class LabelFile:
             self._options = options
         else:
             refuse_overwrite(self.path, corpus_files(source, corpus))
-            self._options = ReadOptions(channel=options.channel)
+            self._options = ReadOptions(labels={name: name for name in corpus.classes}, channel=options.channel)
         self._corpus = corpus
         self._identity = file_identities()
         self._keys = self._keys_of(corpus.clips)
         self._guard = threading.Lock()
         self._data: bytes | None = None
-        with self._locked():
-            if not os.path.exists(self.path):
-                write_manifest(corpus.clips, self.path)
-            self._refresh()
+        if not os.path.exists(self.path):
+            with self._locked():
+                if not os.path.exists(self.path):
+                    write_manifest(corpus.clips, self.path)
+        self._refresh()
 
     @property
     def corpus(self) -> Corpus:
@@ -77,8 +89,11 @@ class LabelFile:
                 for clip, key in clips
             )
 
-    def set_label(self, index: int, label: str | None) -> None:
-        """Give the clip at `index` of `corpus` a label, or clear it. It is on disk when this returns."""
+    def set_label(self, index: int, label: str | None, was: str | EllipsisType | None = ...) -> None:
+        """Give the clip at `index` of `corpus` a label, or clear it. It is on disk when this returns.
+
+        With `was`, raises `LabelConflictError` unless the file's label is still that, or is already `label`.
+        """
         if not 0 <= index < len(self._keys):
             raise OptionError(f"There is no clip {index}. Choose one from 0 to {len(self._keys) - 1}.")
         name = canonical_label(label or "")
@@ -87,6 +102,14 @@ class LabelFile:
         with self._locked():
             for _ in range(10):
                 self._refresh()
+                clip = self._corpus.clips[index]
+                found = self._labels.get(self._keys[index], clip.label)
+                if was is not ... and found not in (canonical_label(was or ""), name):
+                    change = f"labelled {found}" if found else "cleared"
+                    raise LabelConflictError(
+                        f"{os.path.basename(clip.path)} was meanwhile {change} in another tab or program. That stands.",
+                        found,
+                    )
                 try:
                     return self._write(index, name)
                 except _ChangedMeanwhile:
@@ -104,6 +127,8 @@ class LabelFile:
         clips, rows = read_manifest(table, roles, self._options)
         keys = self._keys_of(clips)
         self._table, self._roles = table, roles
+        self._marks = guess_marks(table, roles["label"]) if "label" in roles else []
+        self._label_map = with_codes(self._options.labels, [clip.path for clip in clips])
         self._rows = {key: row + table.first_row - 1 for key, row in zip(keys, rows, strict=True)}
         self._labels = {key: clip.label for key, clip in zip(keys, clips, strict=True)} if "label" in roles else {}
         self._text = EditableCsv(data, table.separator or ",", self.path, self._options.encoding)
@@ -117,6 +142,8 @@ class LabelFile:
         if key not in self._rows:
             self._add_row(key, self._corpus.clips[index])
         self._text.set(self._rows[key], self._roles["label"], self._spelling(label))
+        for column in self._marks:  # Or a label that agrees with the model would read back as its guess.
+            self._text.set(self._rows[key], column, None)
         try:
             data = self._text.encoded()
         except UnicodeEncodeError as error:
@@ -137,7 +164,9 @@ class LabelFile:
 
     def _spelling(self, label: str | None) -> str | None:
         """The text that reads back as this label under the user's label map."""
-        read = labeller(self._options.labels)
+        read = labeller(self._label_map)
+        if label and label not in map(read, self._label_map) and (kind := why_not_a_class(label)):
+            raise OptionError(f"The label {label!r} is {kind}, not a class. Choose a short name.")
         for text in (label, *self._options.labels):
             if read(text) == label:
                 return text
@@ -169,8 +198,8 @@ class LabelFile:
                 self._need_column(role)
         cells: list[object] = [None] * len(self._table.header)
         for role, column in self._roles.items():
-            value, known = getattr(clip, role, None), meaning(self._table.header[column])
-            cells[column] = round(value / known[2], 9) if known and isinstance(value, float) else value
+            value, unit = getattr(clip, role, None), seconds_per_unit(self._table.header[column])
+            cells[column] = round(value / unit, 9) if isinstance(value, float) else value
         self._rows[key] = max(self._rows.values()) + 1
         self._text.insert_row(self._rows[key], cells)
 
@@ -185,27 +214,31 @@ class LabelFile:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """SQLite's lock works on every system and ends with its process. It leaves nothing in the user's folder."""
-        name = hashlib.sha256(os.fsencode(os.path.realpath(self.path))).hexdigest()[:32]
-        lock = cache_folder() / "locks" / name
-        try:
-            lock.parent.mkdir(parents=True, exist_ok=True)
-            with self._guard, closing(sqlite3.connect(lock, timeout=30)) as connection:
-                connection.execute("PRAGMA journal_mode = OFF")
-                connection.execute("BEGIN EXCLUSIVE")
+        """Hold a lock beside the file, which all its users share. It is removed after use."""
+        folder, name = os.path.split(os.path.realpath(self.path))
+        lock = FileLock(os.path.join(folder, f".{name}.lock"), timeout=30, mode=0o666)
+        with self._guard:
+            try:
+                try:
+                    lock.acquire()
+                except PermissionError:  # Another user's lock is private for an instant after it is made.
+                    time.sleep(0.1)
+                    lock.acquire()
+            except OSError as error:
+                raise EmotuneError(
+                    f"Cannot lock {self.path}: {error.strerror or 'another program holds it'}. "
+                    "Check that you may write in its folder, and try again."
+                ) from error
+            try:
                 yield
-        except (sqlite3.Error, OSError) as error:
-            raise EmotuneError(f"Cannot lock {self.path} through {lock}: {error}. Check EMOTUNE_CACHE.") from error
+            finally:
+                with suppress(OSError):  # filelock starts again if the file that it has locked was removed.
+                    os.unlink(lock.lock_file)
+                lock.release()
 
 
 class _ChangedMeanwhile(Exception):
     pass
-
-
-def _own_table(source: str) -> str | None:
-    """The corpus's one manifest, if it can be edited in place."""
-    tables = folder_manifests(source) if os.path.isdir(source) else [source]
-    return tables[0] if len(tables) == 1 and table_format(tables[0]) == "delimited" else None
 
 
 def _beside(source: str) -> str:

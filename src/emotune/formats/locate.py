@@ -17,7 +17,22 @@ _NEARBY_DEPTH, _NEARBY_FILES = 3, 500_000
 
 
 def locate(written: Sequence[str], table: str, root: str | None, bases: Sequence[str] = ()) -> list[str]:
-    """A local path for each written one. A file that is not found keeps the path where it should have been.
+    """The paths that `find_audio` gives. A table of which no file is found is refused."""
+    if paths := find_audio(written, table, root, bases):
+        return paths
+    raise CorpusError(none_found_message(written, table, root))
+
+
+def none_found_message(written: Sequence[str], table: str, root: str | None) -> str:
+    remedy = "Give the folder that holds the audio with --root." if root is None else "Check --root."
+    return (
+        f"{table}: none of its {len(set(written)):,} audio files was found, or told from others of the same name, in "
+        f"{root or os.path.dirname(table) or 'the working folder'}. The first is '{written[0][:200]}'. {remedy}"
+    )
+
+
+def find_audio(written: Sequence[str], table: str, root: str | None, bases: Sequence[str] = ()) -> list[str]:
+    """A local path for each written one, or none if no file is found. A missing file keeps the path it should have.
 
     Paths count from `root` if there is one. Otherwise they count from the table's folder or, if none is there, from
     one of `bases` or the working folder.
@@ -48,11 +63,7 @@ def locate(written: Sequence[str], table: str, root: str | None, bases: Sequence
         claims.update(os.path.normpath(paths[path]) for path in paths.keys() - set(missing))
     found = {path: file for path, file in found.items() if claims[os.path.normpath(file)] == 1}
     if none_found and not found:
-        remedy = "Give the folder that holds the audio with --root." if root is None else "Check --root."
-        raise CorpusError(
-            f"{table}: none of its {len(distinct):,} audio files was found, or told from others of the same name, in "
-            f"{home or 'the working folder'}. The first is '{distinct[0][:200]}'. {remedy}"
-        )
+        return []
     paths.update(found)
     return [paths[path] for path in written]
 

@@ -1,16 +1,20 @@
 """Telling recordings from the other things in a folder, without opening them."""
 
-import logging
 import os
 import re
 from collections.abc import Iterator
 
-logger = logging.getLogger(__name__)
-
 _EXTENSIONS = (
     "wav wave flac mp3 m4a m4b aac ogg oga opus spx webm weba amr awb aif aiff aifc au caf wma sph w64 rf64 wv ac3 mp2 "
-    "mka 3gp 3gpp 3ga mp4 m4v mov avi mkv ogv wmv flv mpg mpeg"
+    "mka 3gp 3gpp 3ga mp4 m4v mov avi mkv ogv wmv flv mpg mpeg "
+    "alaw al ulaw ul mulaw g722 gsm sln sln12 sln16 sln24 sln32 sln44 sln48 sln96 sln192"
 )
+# Recordings that have no header to say how they decode, or that few programs read.
+_SKIPPED_EXTENSIONS = (
+    "raw pcm vox adpcm s16 s16le snd g711 g719 g723 g726 g729 ilbc siren7 siren14 silk qcp dss ds2 dvf msv "
+    "ape tta mpc ra rm dts eac3 voc nist wv1 m4r m4p mts m2ts mxf vob"
+)
+SKIPPED_SUFFIXES = tuple(f".{extension}" for extension in _SKIPPED_EXTENSIONS.split())
 AUDIO_SUFFIXES = tuple(f".{extension}" for extension in _EXTENSIONS.split())
 _SYSTEM_FOLDERS = frozenset({"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"})
 _SIGNATURE = re.compile(
@@ -32,10 +36,11 @@ def starts_like_audio(path: str) -> bool:
         return bool(_SIGNATURE.match(file.read(12)))
 
 
-def visible_files(folder: str, depth: int = 64) -> Iterator[str]:
+def visible_files(folder: str, depth: int = 64, notes: list[str] | None = None) -> Iterator[str]:
     """The files below a folder, sorted, relative to it and joined by "/". Hidden and system files are left out.
 
-    Links to folders are followed after the real folders, and no folder is entered twice.
+    Links to folders are followed after the real folders, and no folder is entered twice. One that cannot be listed
+    is named in `notes`.
     """
     seen: set[str] = set()
     pending = [""]
@@ -52,7 +57,8 @@ def visible_files(folder: str, depth: int = 64) -> Iterator[str]:
         except OSError as error:
             if not prefix:
                 raise
-            logger.warning("%s is left out: %s.", directory, error.strerror)
+            if notes is not None:
+                notes.append(f"{directory} is left out: {error.strerror}.")
             continue
         folders = []
         for entry in entries:

@@ -6,14 +6,15 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 
-from emotune.formats.cells import MISSING
-from emotune.formats.tables.header import meaning
+from emotune.formats.cells import HOURS_OR_MINUTES, MISSING
+from emotune.formats.tables.header import seconds_per_unit
 from emotune.formats.tables.table import Table
 
 _GROUPING = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for mark in ".,"}
 _CLOCK = re.compile(r"(?=.)(?:(\d+) days?,? ?)?(?:(?:(\d+):)?(\d+):(\d\d?(?:[.,]\d+)?))?", re.ASCII)
+_ANY_TIME = re.compile(r"(?:0 days )?((?:\d+:){0,3}\d+(?:[.,]\d+)?) ?(?:m?s|secs?|\(h:mm\))?", re.ASCII)
 _WITH_UNIT = re.compile(r"(.*\d) ?(ms|s|secs?|seconds?)")
 
 
@@ -57,7 +58,7 @@ def read_times(table: Table, columns: list[int]) -> list[list[float | None]]:
     commas = any("," in "".join(cells) for cells in texts)
     times = []
     for column, cells in zip(columns, texts, strict=True):
-        unit = found[2] if (found := meaning(table.header[column])) else 1.0
+        unit = seconds_per_unit(table.header[column])
         values = None
         with suppress(ValueError):
             values = None if commas else [float(cell) * unit if cell else math.nan for cell in cells]
@@ -68,7 +69,23 @@ def read_times(table: Table, columns: list[int]) -> list[list[float | None]]:
     return times
 
 
+def rough_times(table: Table, column: int) -> list[float]:
+    """The first cells of a column as numbers that keep the order of times, with NaN for what cannot be a time."""
+    return [
+        sum(float(part) * 60**power for power, part in enumerate(reversed(match[1].replace(",", ".").split(":"))))
+        if (match := _ANY_TIME.fullmatch(cell))
+        else math.nan
+        for cell in table.peek(column, 1000)
+    ]
+
+
 def _seconds(table: Table, column: int, row: int, cell: str, mark: str | None, unit: float) -> float:
+    if cell.endswith(HOURS_OR_MINUTES):
+        raise table.error(
+            row,
+            f"{cell.removesuffix(HOURS_OR_MINUTES)} in {table.header[column]!r} is stored as hours and minutes, but "
+            "may mean minutes and seconds. Write seconds as plain numbers, or show the sheet's times as h:mm:ss.",
+        )
     if clock := _CLOCK.fullmatch(cell):
         days, hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
         return ((days * 24 + hours) * 60 + minutes) * 60 + seconds

@@ -2,18 +2,22 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import repeat
 from typing import Any
 
 from emotune.formats.cells import MISSING
-from emotune.formats.label_map import labeller
+from emotune.formats.guesses import without_guesses
+from emotune.formats.label_map import labeller, why_not_a_class
+from emotune.formats.published import with_codes
 from emotune.formats.quantities import read_times
 from emotune.formats.tables.table import Table
 from emotune.records.clips import Clip, ReadOptions
+from emotune.records.labels import canonical_label
 
 _WHOLE = re.compile(r"-?\d+\.0")
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
+_NO_ID = MISSING - {"NA"}  # NA can be someone's initials.
 _CHANNELS = {"left": 1, "l": 1, "a": 1, "right": 2, "r": 2, "b": 2}
 
 
@@ -38,7 +42,7 @@ def clips_of(
     starts, ends = _spans(table, roles, rows)
     fields = (
         paths,
-        map(labeller(options.labels), chosen(labels)),
+        chosen(labels and _classes(table, roles["label"], labels, rows, with_codes(options.labels, paths))),
         chosen(speakers and _ids(speakers)),
         chosen(starts),
         chosen(ends),
@@ -69,8 +73,23 @@ def _names(table: Table, column: int, rows: Sequence[int]) -> list[str]:
     return cells
 
 
+def _classes(
+    table: Table, column: int, cells: list[str], rows: Sequence[int], label_map: Mapping[str, str]
+) -> list[str | None]:
+    classes = list(map(labeller(label_map), without_guesses(table, column, cells)))
+    chosen = set(map(canonical_label, filter(None, label_map.values())))
+    remedy = (
+        "Name the column of labels with --column label=NAME, rename this one, or give the label a class with --map."
+    )
+    first_rows = {classes[row]: row for row in reversed(rows)}
+    for row in sorted(first_rows.values()):
+        if (name := classes[row]) and name not in chosen and (kind := why_not_a_class(name)):
+            raise table.error(row, f"{cells[row][:60]!r} in {table.header[column]!r} is {kind}, not a class. {remedy}")
+    return classes
+
+
 def _ids(cells: list[str]) -> list[str | None]:
-    ids = {cell: cell for cell in set(cells) - (MISSING - {"NA"})}  # NA can be someone's initials.
+    ids = {cell: cell for cell in set(cells) - _NO_ID if cell.lower() not in ("unknown", "unk", "none")}
     return list(map(ids.get, cells))
 
 
@@ -79,8 +98,12 @@ def _channels(table: Table, column: int, cells: list[str]) -> list[int | None] |
         cell: int(cell) if cell.isdecimal() and len(cell) < 5 else _CHANNELS.get(cell.lower())
         for cell in set(cells) - MISSING
     }
-    if None in numbers.values():
-        return None  # Phone, web, radio: a channel in another sense.
+    if other := [cell for cell, number in numbers.items() if number is None]:  # Such as phone, web or radio.
+        table.notes.append(
+            f"{table.path}: {table.header[column]!r} is not used, because {min(other)[:60]!r} is no channel of a "
+            "recording. Those are numbers from 1, or left and right."
+        )
+        return None
     for row, cell in enumerate(cells):
         if numbers.get(cell) == 0:
             raise table.error(row, f"{table.header[column]!r} is 0, but channels count from 1. Add 1, or rename it.")

@@ -7,12 +7,18 @@ from itertools import islice
 from typing import NamedTuple
 
 from emotune.formats.cells import is_summary
-from emotune.formats.feature_table import MIN_FEATURES_BESIDE_AUDIO, feature_columns, is_own, read_features
-from emotune.formats.locate import locate
+from emotune.formats.feature_table import (
+    MIN_FEATURES_BESIDE_AUDIO,
+    count_measurements,
+    feature_columns,
+    is_own,
+    read_features,
+)
+from emotune.formats.locate import find_audio, none_found_message
 from emotune.formats.manifest import FIELDS
 from emotune.formats.media import has_audio_suffix
 from emotune.formats.published import with_published
-from emotune.formats.roles import find_roles, headers
+from emotune.formats.roles import find_roles, headers, note_unused_roles, refuse_unread_times
 from emotune.formats.table_clips import check_unicode, clips_of
 from emotune.formats.tables.header import meaning, plain
 from emotune.formats.tables.reader import NotAManifestError
@@ -33,34 +39,41 @@ class Manifest(NamedTuple):
 
 def table_corpus(table: Table, options: ReadOptions) -> Corpus:
     roles = find_roles(replace(table, header=list(FIELDS)) if is_own(table) else table, options)
-    return with_published(_read(table, roles, options), speakers="speaker" not in roles)
+    numbers = feature_columns(table, roles)
+    used = set(roles.values())
+    if _holds_features(table, roles, numbers, options):
+        corpus = read_features(table, roles, numbers, options)
+        used.update(numbers)
+    else:
+        corpus = Corpus(_name(table.path), tuple(read_manifest(table, roles, options).clips), "manifest")
+        if len(numbers) >= MIN_FEATURES_BESIDE_AUDIO:
+            table.notes.append(
+                f"{table.path}: its audio is used, and not its {len(numbers):,} columns of numbers. "
+                "To use those as features, move the table away from the audio."
+            )
+    corpus = with_published(corpus, speakers="speaker" not in roles)
+    note_unused_roles(table, roles, [column for column in range(len(table.header)) if column not in used])
+    return replace(corpus, notes=tuple(table.notes))
 
 
-def _read(table: Table, roles: dict[str, int], options: ReadOptions) -> Corpus:
-    features = feature_columns(table, roles)
-    many = len(features) >= MIN_FEATURES_BESIDE_AUDIO and options.root is None
-    if many or table.features is not None or is_own(table):
-        return read_features(table, roles, features, options)
-    try:
-        clips = read_manifest(table, roles, options).clips
-    except CorpusError as error:
-        header = table.header[roles["path"]] if "path" in roles else "name"
-        if len(features) > 1 and options.root is None:
-            if plain(header) in _NAME_HEADERS:
-                return read_features(table, roles, features, options)
-            if "--root" in str(error):
-                raise CorpusError(f"{error} If its numbers are the features, rename {header!r} to 'name'.") from None
-        if "label" in roles or ("path" in roles and any(map(has_audio_suffix, table.peek(roles["path"])))):
-            raise
-        raise NotAManifestError(str(error)) from None
-    return Corpus(_name(table.path), tuple(clips), "manifest")
+def _holds_features(table: Table, roles: dict[str, int], numbers: list[int], options: ReadOptions) -> bool:
+    """Whether the table's numbers stand in for the audio. Outside the formats for features, audio that exists wins."""
+    if is_own(table) or table.features is not None:
+        return True
+    header = plain(table.header[roles["path"]]) if "path" in roles else ""
+    needed = 2 if header in _NAME_HEADERS else MIN_FEATURES_BESIDE_AUDIO
+    if options.root is not None or (len(numbers) if header == "name" else count_measurements(table, numbers)) < needed:
+        return False
+    return "path" not in roles or not find_audio(list(filter(None, table.text(roles["path"]))), table.path, None)
 
 
 def read_manifest(table: Table, roles: dict[str, int], options: ReadOptions) -> Manifest:
     if "path" not in roles:
-        raise CorpusError(
+        raise _no_audio(
+            table,
+            roles,
             f"{table.path} has no column of audio paths: its header has {headers(table) or 'nothing'}. "
-            "Call that column path, or name it with --column path=NAME."
+            "Call that column path, or name it with --column path=NAME.",
         )
     if not any(table.header) and any(any(table.peek(c)) for c in range(len(table.header)) if c not in roles.values()):
         raise CorpusError(f"{table.path} has no header. Add a first row that names the columns: path,label,speaker.")
@@ -70,16 +83,22 @@ def read_manifest(table: Table, roles: dict[str, int], options: ReadOptions) -> 
         table.ignored = set(range(len(table))).difference(rows)
     if not rows:
         raise CorpusError(f"{table.path} has a header but no clips. Add one row for each audio file.")
-    try:
-        paths = locate(
-            written if len(rows) == len(written) else [written[row] for row in rows], table.path, options.root
-        )
-    except CorpusError:
+    listed = written if len(rows) == len(written) else [written[row] for row in rows]
+    if not (paths := find_audio(listed, table.path, options.root)):
         check_unicode(table, written, rows)
-        raise
+        raise _no_audio(table, roles, none_found_message(listed, table.path, options.root))
+    refuse_unread_times(table, roles, paths)
     if not "".join(written).isascii():  # Bytes that are not Unicode are right if a file has that very name.
         check_unicode(table, written, [row for row, path in zip(rows, paths, strict=True) if not _is_clear(path)])
     return Manifest(clips_of(table, roles, rows, paths, options), rows)
+
+
+def _no_audio(table: Table, roles: dict[str, int], problem: str) -> CorpusError:
+    if len(feature_columns(table, roles)) > 1:
+        change = f"rename {table.header[roles['path']]!r} to" if "path" in roles else "add a column called"
+        problem += f" If its numbers are features of the audio, {change} 'name'."
+    meant = "label" in roles or ("path" in roles and any(map(has_audio_suffix, table.peek(roles["path"]))))
+    return CorpusError(problem) if meant else NotAManifestError(problem)
 
 
 def _is_clear(path: str) -> bool:

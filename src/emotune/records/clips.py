@@ -50,6 +50,7 @@ class Corpus:
     layout: str = "clips"
     terms: str | None = None
     columns: tuple[str, ...] | None = field(default=None, repr=False)
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.clips)

@@ -14,7 +14,8 @@ from emotune.records.errors import CorpusError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_CELL = re.compile(rf"\s*+({_QUOTED}|[^,]*+)\s*+,")
+_CELL = re.compile(rf"[\s,]*+({_QUOTED}|[^\s,%]+)")
+_WEIGHT = re.compile(r"\{\s*[\d.eE+-]+\s*\}(?=\s*(%.*)?$)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _ESCAPED = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"})
 
@@ -44,7 +45,7 @@ def _rows(numbered: Iterator[tuple[int, str]], width: int, path: str) -> Iterato
             continue
         if line[0] == "{":
             raise CorpusError(f"{path}, line {number}: sparse ARFF is not read. Save it with every value written out.")
-        cells = _cells(line)
+        cells = _cells(_WEIGHT.sub("", line) if "{" in line else line)
         if len(cells) != width:
             raise CorpusError(
                 f"{path}, line {number}: {len(cells)} values for {width} attributes. "
@@ -54,16 +55,13 @@ def _rows(numbered: Iterator[tuple[int, str]], width: int, path: str) -> Iterato
 
 
 def _cells(line: str) -> list[str]:
-    """Only the stretch up to the last quote needs the slower, careful split."""
+    """Split at commas and spaces alike, up to a comment. Only the stretch up to the last quote needs the slow way."""
     last_quote = max(line.rfind("'"), line.rfind('"'))
     cells, position = [], 0
-    line += ","
-    while position <= last_quote:
-        if not (cell := _CELL.match(line, position)):
-            return []
+    while position <= last_quote and (cell := _CELL.match(line, position)):
         cells.append(_unquoted(cell[1]))
         position = cell.end()
-    return cells + line[position:].split(",")[:-1]
+    return cells + line[position:].partition("%")[0].replace(",", " ").split()
 
 
 def _unquoted(text: str) -> str:

@@ -12,21 +12,26 @@ SEARCHED_ROWS = 100
 # The usual headers of each role, best first, as `plain` spells them.
 _HEADERS = {
     "path": "path filepath audiofilepath audiopath wavpath filename file audiofile audiofilename wavfile wavfilename "
-    "wav audio relativepath relpath fullpath fileid clip clipname recording name clipid uttid utterance utteranceid id",
+    "wav audio paths filepaths files filenames relativepath relpath fullpath fileid clip clipname recording "
+    "name clipid uttid utterance utteranceid id",
     "label": "label emotion emotionlabel emotionclass emoclass emo class labels emotions classname category "
     "target mood sentiment",
     "speaker": "speaker speakerid spk spkid spkr speakername actor actorid subject subjectid participant "
-    "participantid talker clientid",
-    "start": "start starttime begin begintime onset tmin segmentstart",
-    "end": "end endtime stop stoptime tmax segmentend",
-    "fold": "fold foldid cvfold kfold",
+    "participantid talker clientid spkrid speakers speakerids speakerno speakernumber actors subjects participants",
+    "start": "start starttime begin begintime onset tmin segmentstart starts from",
+    "end": "end endtime stop stoptime tmax segmentend ends to",
+    "fold": "fold foldid cvfold kfold folds foldno foldnumber",
     "channel": "channel",
     "offset": "offset",
     "duration": "duration dur",
 }
 HEADERS = {role: names.split() for role, names in _HEADERS.items()}
 _TIMES = ("start", "end", "offset", "duration")
-_UNITS = {1.0: "s sec secs seconds", 0.001: "ms msec millis milliseconds", 60.0: "min minutes"}
+_UNITS = {
+    1.0: "s sec secs seconds mmss hhmmss ssmsec hhmmssms",  # The last two are ELAN's.
+    0.001: "ms msec millis milliseconds",
+    60.0: "min minutes",
+}
 # A header's role, its rank within that role, and the seconds in its unit.
 _MEANINGS = {
     name + joint + unit: (role, rank, seconds)
@@ -46,6 +51,18 @@ def plain(header: str) -> str:
 
 def meaning(header: str) -> tuple[str, int, float] | None:
     return _MEANINGS.get(plain(header)) if len(header) < 64 else None
+
+
+def words(header: str) -> list[str]:
+    """The words of a header in lower case, also where only a capital parts them."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header[:200]).casefold())
+
+
+def seconds_per_unit(header: str) -> float:
+    """The unit that a header of times states, even an unusual header."""
+    if found := meaning(header):
+        return found[2]
+    return 0.001 if set(words(header)[-1:]) & set(_UNITS[0.001].split()) and ":" not in header else 1.0
 
 
 class HeaderPlace(NamedTuple):

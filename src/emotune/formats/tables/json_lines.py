@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from emotune.formats.tables.limits import check_fill
-from emotune.formats.tables.table import Table, cell_text
+from emotune.formats.tables.table import NESTED, Table, cell_text
 from emotune.formats.tables.text import read_text
 from emotune.records.clips import ReadOptions
 from emotune.records.errors import CorpusError
@@ -58,7 +58,7 @@ def _is_keyed(value: dict[str, Any]) -> bool:
 
 def _text(value: Any) -> str:
     if isinstance(value, dict):  # The audio column of Hugging Face.
-        value = value.get("path")
-    if isinstance(value, list):
-        return "|".join(item for item in value if isinstance(item, str))
-    return "" if isinstance(value, dict) else cell_text(value)
+        value = value.get("path", value)
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "|".join(value)
+    return NESTED if isinstance(value, dict | list) else cell_text(value)

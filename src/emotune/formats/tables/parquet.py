@@ -11,7 +11,7 @@ import pyarrow.compute
 import pyarrow.parquet
 
 from emotune.formats.tables.limits import MAX_BYTES, check_shape, refuse_above
-from emotune.formats.tables.table import Column, Table, cell_text
+from emotune.formats.tables.table import NESTED, Column, Table, cell_text
 from emotune.records.clips import ReadOptions
 from emotune.records.errors import CorpusError
 
@@ -37,7 +37,6 @@ def read(path: str, options: ReadOptions) -> Table:
     for name, classes in _class_names(table.schema.metadata).items():
         if name in columns and pa.types.is_integer(table[name].type):
             columns[name] = [classes.get(code, "") for code in table[name].to_pylist()]
-    columns = {name: column for name, column in columns.items() if column is not None}
     return Table(path, list(columns), list(columns.values()))
 
 
@@ -48,8 +47,8 @@ def _text_bytes(column: pa.ChunkedArray) -> int:
     return sum(pyarrow.compute.sum(each).as_py() or 0 for each in sizes)
 
 
-def _plain(column: pa.ChunkedArray) -> Column | None:
-    """The column as text or numbers, or None if it is neither."""
+def _plain(column: pa.ChunkedArray) -> Column:
+    """The column as text or numbers."""
     kind = column.type
     if pa.types.is_dictionary(kind):
         return column.cast(kind.value_type)
@@ -60,7 +59,7 @@ def _plain(column: pa.ChunkedArray) -> Column | None:
         return ["" if count is None else repr(count / per_second) for count in column.cast(pa.int64()).to_pylist()]
     if pa.types.is_temporal(kind):
         return column.cast(pa.string())
-    return None if pa.types.is_nested(kind) else column
+    return [NESTED] * len(column) if pa.types.is_nested(kind) else column
 
 
 def _class_names(metadata: dict[bytes, bytes] | None) -> dict[str, dict[int, str]]:

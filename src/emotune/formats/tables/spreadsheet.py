@@ -3,9 +3,11 @@
 import re
 import zipfile
 import zlib
+from datetime import time, timedelta
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
+from emotune.formats.cells import HOURS_OR_MINUTES
 from emotune.formats.tables.header import SEARCHED_ROWS, find_header
 from emotune.formats.tables.limits import MAX_SHEET_BYTES, MAX_SHEET_CELLS, check_unpacked, refuse_above
 from emotune.formats.tables.table import Table, cell_text, columns_of
@@ -13,6 +15,8 @@ from emotune.records.clips import ReadOptions
 from emotune.records.errors import CorpusError
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]*(?<!/)>""")
+# The number formats that show hours and minutes alone: two that are built in, and any of the workbook's own.
+_HOUR_MINUTE_STYLE = re.compile(rb'xf\s[^<>]*numFmtId="(18|20)"|formatCode="(\[\$[^]]*])?\[?h+]?\\?:m+(?![m:\\])', re.I)
 
 
 def read(path: str, options: ReadOptions) -> Table:
@@ -27,7 +31,7 @@ def read(path: str, options: ReadOptions) -> Table:
         if not places:
             raise CorpusError(f"{path} has no visible sheet. Unhide the one that lists the clips.")
         name = max(places, key=lambda name: places[name].roles)
-        rows = _rows(sheets[name])
+        rows = _rows(sheets[name], doubt_times=_shows_hours_and_minutes(path))
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise CorpusError(f"{path} cannot be read as a workbook ({error}). Save it again as xlsx or CSV.") from error
     place = places[name]
@@ -37,14 +41,29 @@ def read(path: str, options: ReadOptions) -> Table:
     return Table(path, place.names, columns, place.data + 1)
 
 
-def _rows(sheet: CalamineSheet, count: int | None = None) -> list[list[str]]:
-    rows = [[c if type(c) is str else cell_text(c) for c in row] for row in sheet.to_python(False, count)]
+def _rows(sheet: CalamineSheet, count: int | None = None, doubt_times: bool = False) -> list[list[str]]:
+    text = _doubtful_text if doubt_times else cell_text
+    rows = [[c if type(c) is str else text(c) for c in row] for row in sheet.to_python(False, count)]
     # A cell that is merged down a column, such as one speaker beside many clips, holds for each of its rows.
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         if top < len(rows) and left < len(rows[top]) and count is None:
             for row in rows[top + 1 : bottom + 1]:
                 row[left] = rows[top][left]
     return rows
+
+
+def _shows_hours_and_minutes(path: str) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        styles = (archive.read(name) for name in archive.namelist() if name.endswith("styles.xml"))
+        return any(map(_HOUR_MINUTE_STYLE.search, styles))
+
+
+def _doubtful_text(value: object) -> str:
+    """A spreadsheet stores a typed 0:04 as four minutes, where its user may have meant four seconds."""
+    text = cell_text(value)
+    if isinstance(value, time | timedelta) and text.endswith(":00") and text.strip("0:"):
+        return text.removesuffix(":00") + HOURS_OR_MINUTES
+    return text
 
 
 def _check_extent(path: str) -> None:

@@ -1,7 +1,7 @@
 """A table in memory, whichever file it came from."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice, repeat, zip_longest
 from typing import Any
 
@@ -14,6 +14,8 @@ from emotune.records.errors import CorpusError
 
 # A list of text, or an Arrow array where one Python object a cell would be too slow or too large.
 Column = Any
+# Stands for a cell that holds a structure, so that it is refused if its column is used.
+NESTED = "{...}"
 
 
 @dataclass
@@ -21,7 +23,7 @@ class Table:
     """`first_row` is the number that a spreadsheet shows for the first row of data.
 
     `features` lists the columns of numbers in a format that is for features alone. `separator` is set for delimited
-    text. Rows that are put in `ignored`, such as totals, read as empty.
+    text. Rows that are put in `ignored`, such as totals, read as empty. `notes` gathers what the user should know.
     """
 
     path: str
@@ -31,6 +33,7 @@ class Table:
     features: Collection[int] | None = None
     separator: str | None = None
     ignored: Collection[int] = ()
+    notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
