@@ -87,7 +87,7 @@ def test_without_probabilities_only_confirmed_rows_are_labels(tmp_path, deleted)
     assert "cannot show which labels a person changed" in read_corpus(path).notes[0]
 
 
-@pytest.mark.parametrize("deleted", [(), ("p_",), ("confidence",), ("confidence", "p_"), ("status",)])
+@pytest.mark.parametrize("deleted", [(), ("p_",), ("confidence",), ("confidence", "p_"), ("status",), ("label",)])
 def test_a_label_that_equals_the_guess_reads_back(tmp_path, deleted):
     table = LabelFile(write(tmp_path, without(*deleted)))
     table.set_label(0, "anger", None)
@@ -98,6 +98,11 @@ def test_a_label_that_equals_the_guess_reads_back(tmp_path, deleted):
 def test_a_raters_confidence_leaves_the_labels_alone(tmp_path, extra):
     corpus = read_corpus(write(tmp_path, [without("confidence", "status", "p_")[0] | extra]))
     assert (corpus.classes, corpus.notes) == (("anger",), ())
+
+
+def test_headers_that_another_program_respelled(tmp_path):
+    rows = [{name.replace("_", " ").title().replace(" ", "."): cell for name, cell in row.items()} for row in ROWS]
+    assert labels(write(tmp_path, rows)) == [None, None, "neutral", "irony", "neutral"]
 
 
 def test_a_column_that_a_person_added_holds_labels(tmp_path):

@@ -92,6 +92,7 @@ def test_a_large_table_reads_like_a_small_one(folder, way):
         ("path,t1,t2\na.wav,1,2\na.wav,3,4\n", "more than once.*'t1', 't2'.*--column start="),
         ("path,Anfang,Ende\na.wav,1,2\na.wav,3,4\n", "more than once.*'Anfang', 'Ende'"),
         ("path,start,bis\na.wav,1,2\na.wav,3,4\n", "more than once.*'bis'"),
+        ("path,interval\na.wav,1.5-2\na.wav,3-4\n", "more than once.*'interval'"),
         ("path,wann\na.wav,0:01\na.wav,0:03\n", "more than once.*'wann'"),
         ("path,duration\na.wav,1\na.wav,3\n", "more than once.*'duration'"),
         ('path,label\na.wav,sad\nb.wav,"[{""start"": 1}]"\n', "row 3.*JSON, not a class.*--column label="),

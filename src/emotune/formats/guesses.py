@@ -1,16 +1,20 @@
 """Telling a model's guesses from a person's labels, in a table that `predict` or `timeline` wrote."""
 
 import math
+import re
 from typing import get_args
 
 from emotune.formats.cells import MISSING
+from emotune.formats.label_map import labeller
 from emotune.formats.tables.header import plain
 from emotune.formats.tables.table import Table
-from emotune.records.labels import canonical_label
 from emotune.records.predictions import Status
 
 # How far a spreadsheet's rounding may have moved a probability.
 _ROUNDING = 0.05
+_PROBABILITY = re.compile(r"[pP](?:[ _.-]|(?=[A-Z][a-z]))(.+)")
+_WORD_JOINT = re.compile(r"(?<=\w)[_.-](?=\w)")
+_usual_spelling = labeller({})
 
 
 def guess_marks(table: Table, label_column: int) -> list[int]:
@@ -22,7 +26,8 @@ def guess_marks(table: Table, label_column: int) -> list[int]:
     statuses = {cell.lower() for column in status for cell in table.text(column) if cell not in MISSING}
     own_status = bool(statuses) and statuses <= set(get_args(Status))
     classes = _class_columns(table)
-    if len(classes) > 1 and (own_status or classes.keys() & map(canonical_label, table.text(label_column))):
+    rows = zip(*map(table.peek, classes.values()), strict=True)
+    if len(classes) > 1 and (own_status or any(0.8 < sum(map(_share, cells)) < 1.2 for cells in rows)):
         return confidence or list(classes.values())
     shares = [cell for column in confidence for cell in table.text(column) if cell not in MISSING]
     if any(_share(cell) > 1 for cell in shares):
@@ -45,7 +50,7 @@ def without_guesses(table: Table, label_column: int, labels: list[str]) -> list[
         if label and not MISSING.issuperset(marked[row]):
             probabilities = {name: column[row] for name, column in scores.items()}
             confidence = _share(marked[row][0]) if len(marks) == 1 else 1 / max(len(scores), 1)
-            if not _was_changed(canonical_label(label), probabilities, confidence):
+            if not _was_changed(_class_key(label), probabilities, confidence):
                 kept[row] = ""
     if count := kept.count("") - labels.count(""):
         cells = f"{table.header[marks[0]]!r} cell" if len(marks) == 1 else "p_ cells"
@@ -57,7 +62,7 @@ def without_guesses(table: Table, label_column: int, labels: list[str]) -> list[
     return kept
 
 
-def _was_changed(label: str | None, probabilities: dict[str | None, float], confidence: float) -> bool:
+def _was_changed(label: str, probabilities: dict[str, float], confidence: float) -> bool:
     """Whether the probabilities prove that the model chose another class. NaN proves nothing."""
     if label in probabilities:
         return any(probabilities[label] < other for other in probabilities.values())
@@ -65,8 +70,14 @@ def _was_changed(label: str | None, probabilities: dict[str | None, float], conf
     return bool(probabilities) and 1 - sum(probabilities.values()) < confidence - _ROUNDING
 
 
-def _class_columns(table: Table) -> dict[str | None, int]:
-    return {canonical_label(name[2:]): column for column, name in enumerate(table.header) if name[:2].lower() == "p_"}
+def _class_columns(table: Table) -> dict[str, int]:
+    matches = map(_PROBABILITY.fullmatch, table.header)
+    return {_class_key(match[1]): column for column, match in enumerate(matches) if match}
+
+
+def _class_key(name: str) -> str:
+    """One spelling for a class in a cell and in a header, where other programs replace its spaces."""
+    return _WORD_JOINT.sub(" ", _usual_spelling(name) or name.lower())
 
 
 def _share(cell: str) -> float:

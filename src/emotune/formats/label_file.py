@@ -127,7 +127,6 @@ class LabelFile:
         clips, rows = read_manifest(table, roles, self._options)
         keys = self._keys_of(clips)
         self._table, self._roles = table, roles
-        self._marks = guess_marks(table, roles["label"]) if "label" in roles else []
         self._label_map = with_codes(self._options.labels, [clip.path for clip in clips])
         self._rows = {key: row + table.first_row - 1 for key, row in zip(keys, rows, strict=True)}
         self._labels = {key: clip.label for key, clip in zip(keys, clips, strict=True)} if "label" in roles else {}
@@ -142,7 +141,8 @@ class LabelFile:
         if key not in self._rows:
             self._add_row(key, self._corpus.clips[index])
         self._text.set(self._rows[key], self._roles["label"], self._spelling(label))
-        for column in self._marks:  # Or a label that agrees with the model would read back as its guess.
+        # Without this, a label that agrees with the model would read back as its guess.
+        for column in guess_marks(self._table, self._roles["label"]):
             self._text.set(self._rows[key], column, None)
         try:
             data = self._text.encoded()

@@ -14,7 +14,10 @@ _GROUPING = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for mark in ".,"}
 _CLOCK = re.compile(r"(?=.)(?:(\d+) days?,? ?)?(?:(?:(\d+):)?(\d+):(\d\d?(?:[.,]\d+)?))?", re.ASCII)
-_ANY_TIME = re.compile(r"(?:0 days )?((?:\d+:){0,3}\d+(?:[.,]\d+)?) ?(?:m?s|secs?|\(h:mm\))?", re.ASCII)
+# A time in any notation, or the first of a range.
+_ANY_TIME = re.compile(
+    r"(?:0 days )?((?:\d+:){0,3}\d+(?:[.,]\d+)?(?:[eE][+-]\d+)?) ?(?:m?s|secs?|\(h:mm\)|[-\u2013] ?[\d:.,]+)?", re.ASCII
+)
 _WITH_UNIT = re.compile(r"(.*\d) ?(ms|s|secs?|seconds?)")
 
 

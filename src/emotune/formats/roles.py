@@ -24,7 +24,10 @@ _HINTS = {
     "start": "start begin beginning onset from",
     "end": "end stop finish until to",
 }
-_TIME_WORDS = "time timestamp timecode t ts in out offset position duration length sec ms frame sample xmin xmax"
+_TIME_WORDS = (
+    "time timestamp timecode t ts in out offset position duration length sec ms frame sample xmin xmax "
+    "span interval segment range"
+)
 
 
 def find_roles(table: Table, options: ReadOptions) -> dict[str, int]:
