@@ -14,19 +14,20 @@ from unittest.mock import patch
 
 import numpy as np
 from degrade import DEGRADED, HARMLESS, altered
-
-import emotune
-from emotune.api.adapter import Adapter, classes_for
 from emotune.api.training_data import label_numbers, training_set
 from emotune.api.vectors import usable_vectors
-from emotune.cli.console import ProgressBars
+
+import emotune
+from emotune.adaptation import classes_for
+from emotune.cli.options import ProgressBars
 from emotune.evaluation import protocols
-from emotune.evaluation.duplicates import duplicate_groups
-from emotune.evaluation.metrics import Score
-from emotune.evaluation.splits import make_folds
+from emotune.methods.adapter import Adapter
+from emotune.methods.duplicates import duplicate_groups
 from emotune.methods.ridge import composition, estimator, self_training
-from emotune.methods.ridge.discriminant import Penalties
+from emotune.methods.ridge.training import Penalties
 from emotune.records.runtime import cache_folder
+from emotune.scoring.folds import make_folds
+from emotune.scoring.metrics import Score
 
 CORPORA = {"emodb": "EmoDB", "ravdess": "RAVDESS", "casia": "CASIA", "nemo": "nEMO", "urdu": "URDU"}
 BY_CORPUS = (*CORPORA.values(), "mean", "required")

@@ -14,11 +14,11 @@ from scipy.signal import butter, sosfilt
 
 import emotune
 from emotune.audio.decode import decode
-from emotune.evaluation.checks.wrong_labels import suspects
-from emotune.evaluation.duplicates import duplicate_groups
-from emotune.features.catalog import DEFAULT_FEATURES, get_extractor
-from emotune.features.extraction import extract
+from emotune.checks.wrong_labels import suspects
+from emotune.dataset import extract
+from emotune.features.extractor import DEFAULT_FEATURES, get_extractor
 from emotune.features.fingerprint import fingerprint
+from emotune.methods.duplicates import duplicate_groups
 from emotune.records.clips import SAMPLE_RATE, Clip
 
 CORPORA = ("emodb", "ravdess", "nemo", "casia", "urdu")

@@ -17,9 +17,10 @@ from pathlib import Path
 import numpy as np
 
 from emotune.audio.decode import decode
-from emotune.features.batched.whisper import TorchWhisper
-from emotune.features.catalog import DEFAULT_FEATURES, get_extractor
-from emotune.features.extraction import extract, extract_chunks
+from emotune.dataset import extract
+from emotune.features.extraction import analyse_clips
+from emotune.features.extractor import DEFAULT_FEATURES, get_extractor
+from emotune.features.pytorch.whisper import TorchWhisper
 from emotune.formats.corpus import read_corpus
 from emotune.methods.catalog import make_method
 from emotune.records.clips import SAMPLE_RATE, Clip
@@ -88,12 +89,12 @@ def speed(options: argparse.Namespace, corpus: Sequence[Clip]) -> None:
     import torch
 
     runtime, extractor = Runtime(options.device, cache=False), get_extractor(options.features, options.device)
-    seconds = extract(corpus, extractor, runtime).screenings["seconds"].mean()
+    seconds = extract(corpus, extractor, runtime).seconds.mean()
     clips = list(islice(cycle(corpus), options.clips))
     print(f"{torch.cuda.get_device_name()}, {usable_cores()} cores, {len(clips)} clips of {seconds:.2f} s on average")
 
     def run(some: Sequence[Clip], runtime: Runtime) -> None:
-        assert sum(len(chunk.values) for chunk in extract_chunks(some, extractor, runtime)) == len(some)
+        assert sum(1 for _ in analyse_clips(some, extractor, runtime)) == len(some)
 
     torch.cuda.reset_peak_memory_stats()
     ours = timed("emotune, with speech detection", seconds * len(clips), lambda: run(clips, runtime))
@@ -125,8 +126,8 @@ def agreement(options: argparse.Namespace, name: str, clips: Sequence[Clip]) -> 
     labels, speakers = (np.array([getattr(clip, key) for clip in clips])[first.ok] for key in ("label", "speaker"))
     print(f"{name}: {len(cpu)} clips, vectors differ by {100 * np.linalg.norm(gpu - cpu) / np.linalg.norm(cpu):.2f} %")
     if options.features == DEFAULT_FEATURES:
-        scorer, unknown = emotune.load().scorer, np.full(len(cpu), "")
-        report("the starter", labels=None, found=[scorer.probabilities(x, unknown).argmax(1) for x in (cpu, gpu)])
+        head, unknown = emotune.load().base, np.full(len(cpu), "")
+        report("the starter", labels=None, found=[head.probabilities(x, unknown).argmax(1) for x in (cpu, gpu)])
     halves = np.unique(speakers, return_inverse=True)[1] % 2
     for title, fitted in ("fitted on int8", cpu), (f"fitted on {other.arithmetic}", gpu):
         found = np.empty((2, len(cpu)), labels.dtype)

@@ -22,11 +22,11 @@ import numpy as np
 from degrade import save
 
 import emotune
-from emotune.api.adapter import Adapter
-from emotune.api.vectors import usable_vectors
+from emotune.adaptation import Target
 from emotune.audio.decode import decode
-from emotune.features.catalog import get_extractor
+from emotune.dataset import usable_features
 from emotune.features.conditioning import condition
+from emotune.features.extractor import get_extractor
 from emotune.features.whisper.window import window
 from emotune.formats.manifest import write_manifest
 from emotune.records.runtime import cache_folder, usable_cores
@@ -81,8 +81,9 @@ def peers(corpus):
 
 def limit(corpus):
     import onnx
-    import onnxruntime
     from onnx import helper, numpy_helper
+
+    from emotune.records.onnx_runtime import onnxruntime
 
     extractor, clips = get_extractor("whisper-small"), corpus.clips[:: len(corpus) // 240]
     extractor.prepare(UNCACHED.progress)
@@ -211,10 +212,10 @@ def scale(corpus):
 
 def labels(corpus):
     base = emotune.load()
-    vectors = usable_vectors(corpus.with_clips(corpus.clips[:1000]), base.card.features, emotune.Runtime())
+    vectors = usable_features(corpus.with_clips(corpus.clips[:1000]), base.card.features, emotune.Runtime())
     print(f"\n| work on {len(vectors.clips)} clips in memory | milliseconds |\n| --- | --- |")
     start = time.perf_counter()
-    adapter = Adapter(base, vectors, corpus.classes)
+    adapter = Target(base, vectors, corpus.classes)
     print(f"| preparing to adapt | {1000 * (time.perf_counter() - start):.0f} |")
     for count in (20, 200):
         given = [clip.label if row % (1000 // count) == 0 else None for row, clip in enumerate(vectors.clips)]

@@ -16,7 +16,6 @@ import numpy as np
 from scipy.signal import butter, resample_poly, sosfilt
 
 import emotune
-from emotune.api.timeline import timeline
 from emotune.audio.decode import decode
 from emotune.audio.speech import has_speech
 from emotune.formats.corpus import read_corpus
@@ -85,7 +84,7 @@ def accuracy(options: argparse.Namespace, folder: Path) -> None:
         for pauses, noise in ("silence", 0), ("noise", NOISE_BED):
             spans = join_to_wav(path := folder / "joined.wav", clips, noise)
             singles = model.predict([Clip(str(path), start=start, end=end) for start, end in spans])
-            segments = list(timeline(model, path))
+            segments = list(model.timeline(path))
             starts, ends = np.transpose([(segment.start, segment.end) for segment in segments])
             overlap = np.minimum(spans[:, 1:], ends) - np.maximum(spans[:, :1], starts)
             touches = overlap > 0
@@ -102,7 +101,7 @@ def speed(options: argparse.Namespace, folder: Path) -> None:
     model.predict(clips[:4], runtime=UNCACHED)
     runs = {
         "corpus": lambda: model.predict(clips, runtime=UNCACHED),
-        "timeline": lambda: list(timeline(model, path, runtime=UNCACHED)),
+        "timeline": lambda: list(model.timeline(path, runtime=UNCACHED)),
     }
     best = {name: np.full(2, np.inf) for name in runs}
     for name in [*runs] * 3:

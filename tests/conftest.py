@@ -9,15 +9,11 @@ from hypothesis import settings
 import emotune
 
 ROOT = Path(__file__).parent.parent
+# Encoders and features are kept between runs, apart from the user's own cache.
+os.environ.setdefault("EMOTUNE_CACHE", str(ROOT / ".test_cache"))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _cache_of_the_tests():
-    """Encoders and features are kept between runs, apart from the user's own cache."""
-    os.environ.setdefault("EMOTUNE_CACHE", str(ROOT / ".test_cache"))
 
 
 @pytest.fixture(scope="session")

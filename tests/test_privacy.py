@@ -11,8 +11,8 @@ import pytest
 from safetensors.numpy import save_file
 
 import emotune
-from emotune.features.catalog import get_extractor
-from emotune.features.whisper.variants import VARIANTS
+from emotune.features.extractor import get_extractor
+from emotune.features.variants import VARIANTS
 from emotune.records.runtime import no_progress
 from tests.features import hub_server
 

@@ -8,17 +8,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from emotune.api.adapt import adapt, suggest
-    from emotune.api.check import check
-    from emotune.api.evaluate import evaluate
-    from emotune.api.features import extract_features
-    from emotune.api.inputs import corpus
-    from emotune.api.recognizer import Recognizer, load
-    from emotune.api.train import train
+    from emotune.adaptation import suggest
+    from emotune.checks.run import check
+    from emotune.dataset import extract_features
+    from emotune.evaluation import evaluate
+    from emotune.inputs import corpus
     from emotune.methods.catalog import make_method
-    from emotune.records.clips import Clip, Corpus, ReadOptions
+    from emotune.papers.reproduce import reproduce_dbn, reproduce_sae
+    from emotune.recognizer import Recognizer, adapt, load, train
+    from emotune.records.clips import Clip, Corpus, Prediction, ReadOptions
     from emotune.records.errors import EmotuneError
-    from emotune.records.predictions import Prediction
     from emotune.records.runtime import Runtime
 
 # Imported on first use, so that the command line starts at once.
@@ -28,17 +27,19 @@ _HOMES = {
     "EmotuneError": "records.errors",
     "Prediction": "records.predictions",
     "ReadOptions": "records.clips",
-    "Recognizer": "api.recognizer",
+    "Recognizer": "recognizer",
     "Runtime": "records.runtime",
-    "adapt": "api.adapt",
-    "check": "api.check",
-    "corpus": "api.inputs",
-    "evaluate": "api.evaluate",
-    "extract_features": "api.features",
-    "load": "api.recognizer",
+    "adapt": "recognizer",
+    "check": "checks.run",
+    "corpus": "inputs",
+    "evaluate": "evaluation",
+    "extract_features": "dataset",
+    "load": "recognizer",
     "make_method": "methods.catalog",
-    "suggest": "api.adapt",
-    "train": "api.train",
+    "reproduce_dbn": "papers.reproduce",
+    "reproduce_sae": "papers.reproduce",
+    "suggest": "adaptation",
+    "train": "recognizer",
 }
 __all__ = list(_HOMES)
 

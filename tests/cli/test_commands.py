@@ -44,7 +44,7 @@ def test_suggested_labels_go_back_into_adapt_and_are_never_overwritten(run, here
     file = here / "work/round.csv"
     file.write_text(file.read_text().replace(",,", ",Angry,"))
     assert "35 of them labelled" in run("adapt", "examples/labels.csv", "--labels", file, "-o", "m.emotune").stdout
-    assert "holds labels" in run("suggest", "examples/labels.csv", "-o", file).stderr
+    assert "may hold your work" in run("suggest", "examples/labels.csv", "-o", file).stderr
     assert emotune.corpus(file).classes == ("anger",)
 
 

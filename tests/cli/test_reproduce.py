@@ -45,9 +45,9 @@ def target(tmp_path):
 
 @pytest.fixture(autouse=True)
 def _small_networks(monkeypatch):
-    monkeypatch.setattr("emotune.evaluation.papers.sae.make_method", lambda name, **_: small(name))
-    monkeypatch.setattr("emotune.evaluation.papers.sae._SETTINGS", {})
-    monkeypatch.setattr("emotune.evaluation.papers.dbn.Dbn", lambda **settings: small("dbn", **settings))
+    monkeypatch.setattr("emotune.papers.experiments.make_method", lambda name, **_: small(name))
+    monkeypatch.setattr("emotune.papers.experiments._SETTINGS", {})
+    monkeypatch.setattr("emotune.papers.experiments.Dbn", lambda **settings: small("dbn", **settings))
 
 
 def row_of(text, start):
@@ -94,7 +94,7 @@ def test_copies_are_not_on_both_sides_of_a_fold(tmp_path, caplog):
 
 
 def test_the_default_method_is_scored_under_the_same_splits(examples, monkeypatch):
-    monkeypatch.setattr("emotune.api.paper_samples.DEFAULT_FEATURES", "emobase988")
+    monkeypatch.setattr("emotune.papers.reproduce.DEFAULT_FEATURES", "emobase988")
     result = json.loads(run("dbn", examples / "labels.csv", "--widths", 8, "--seeds", 1, "--default", "--json"))
     assert (result["features"], result["default"]) == ("prosody204", "ridge on emobase988")
     assert [each["accuracy"] > 50 for each in result["measurements"] if each["method"] == "default"] == [True, True]
@@ -104,7 +104,7 @@ def test_without_the_encoder_the_papers_methods_still_run(examples, monkeypatch,
     def offline(*_):
         raise ModelError("No network.")
 
-    monkeypatch.setattr("emotune.api.paper_samples.get_extractor", offline)
+    monkeypatch.setattr("emotune.papers.reproduce.get_extractor", offline)
     assert "DBN + MLP" in run("dbn", examples / "labels.csv", "--widths", 8, "--seeds", 1, "--default")
     assert "The default method is left out. No network." in caplog.text
 

@@ -11,8 +11,8 @@ from parselmouth.praat import call
 from typer.testing import CliRunner
 
 import emotune
-from emotune.cli.timeline import timeline
 from emotune.records.errors import EmotuneError
+from emotune.cli.audio import timeline
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from emotune import Clip, Runtime
+from emotune.dataset import extract
 from emotune.features.cache import FeatureCache
-from emotune.features.extraction import extract
 from emotune.features.extractor import Extractor
 from emotune.records.clips import Waveform
 from emotune.records.errors import OptionError

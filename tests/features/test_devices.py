@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from emotune.features.catalog import get_extractor
-from emotune.features.extraction import extract
+from emotune.dataset import extract
+from emotune.features.extractor import get_extractor
 from emotune.records.clips import Clip
 from emotune.records.errors import MissingExtraError, OptionError
 from emotune.records.runtime import Runtime
@@ -33,8 +33,8 @@ def test_a_missing_extra_is_named(runtime, extra, monkeypatch):
 def test_naming_a_gpu_extractor_imports_nothing_heavy():
     script = """
 import sys
-import emotune.features.batched.feeding, emotune.features.cluster.client, emotune.features.extraction
-emotune.features.catalog.get_extractor("whisper-small", "cuda")
+import emotune.features.pytorch.feeding, emotune.features.cluster.client, emotune.features.extraction
+emotune.features.extractor.get_extractor("whisper-small", "cuda")
 print(sorted({"torch", "transformers", "distributed", "joblib"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from emotune.audio.decode import decode
-from emotune.features.catalog import ACOUSTIC_SETS, get_extractor
+from emotune.features.extractor import ACOUSTIC_SETS, get_extractor
 from emotune.records.clips import SAMPLE_RATE, Clip
 
 WAV2VEC = "hf:facebook/wav2vec2-base-960h"

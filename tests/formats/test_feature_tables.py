@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from emotune.formats.corpus import read_corpus
-from emotune.formats.feature_files import FEATURE_FORMATS, write_features
+from emotune.formats.feature_table import FEATURE_FORMATS, write_features
 from emotune.records.clips import Clip, ReadOptions
 from emotune.records.errors import CorpusError, OptionError
 from tests.formats.builders import save, touch

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from emotune.formats.corpus import read_corpus
 from emotune.formats.label_file import LabelFile
-from emotune.records.clips import ReadOptions
-from emotune.records.predictions import Prediction
+from emotune.records.clips import Prediction, ReadOptions
 from tests.formats.builders import save, save_workbook, touch
 
 CLASSES = ("anger", "neutral", "very tired")

@@ -11,7 +11,7 @@ import pyarrow.parquet
 import pytest
 
 from emotune.formats.corpus import read_corpus
-from emotune.formats.feature_files import write_features
+from emotune.formats.feature_table import write_features
 from emotune.formats.tables import limits
 from emotune.records.clips import Clip
 from emotune.records.errors import EmotuneError

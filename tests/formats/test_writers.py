@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from emotune.formats.cells import MISSING, protect, unprotect
 from emotune.formats.corpus import read_corpus
-from emotune.formats.manifest import write_manifest, write_manifest_rows
+from emotune.formats.manifest import manifest_rows, write_manifest
 from emotune.formats.rows import write_rows
 from emotune.records.clips import Clip
 from emotune.records.errors import OptionError
@@ -90,7 +90,7 @@ def test_manifest_paths_count_from_its_folder(tmp_path, monkeypatch):
     clips = [Clip(os.path.join("audio", "a.wav"), "anger"), Clip(" b.wav")]
     write_manifest(clips, "lists/t.csv")
     assert (tmp_path / "lists/t.csv").read_bytes() == b"path,label\n../audio/a.wav,anger\n../ b.wav,\n"
-    write_manifest_rows(clips, stream := io.StringIO())
+    write_rows(manifest_rows(clips), stream := io.StringIO(), "csv")
     assert stream.getvalue() == "path,label\naudio/a.wav,anger\n./ b.wav,\n"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from emotune.methods.catalog import make_method
-from emotune.methods.training_set import UNLABELLED, TrainingSet
+from emotune.methods.training_set import UNLABELLED, TrainingSet, one_hot
 
 needs_torch = pytest.mark.skipif(find_spec("torch") is None, reason="needs the torch extra")
 
@@ -36,7 +36,7 @@ def clips(count, *, width=12, classes=3, seed=0, apart=3.0):
 
 def training_set(features, labels, domains=0, classes=None):
     domains = np.broadcast_to(domains, len(labels))
-    return TrainingSet(features, labels, classes or labels.max() + 1, domains, np.full(len(labels), ""))
+    return TrainingSet(features, one_hot(labels, classes or labels.max() + 1), domains, np.full(len(labels), ""))
 
 
 def elsewhere(features):
@@ -52,9 +52,9 @@ def transfer_set(labelled=0, **shape):
     return training_set(np.r_[source, elsewhere(target)], np.r_[source_labels, labels], np.repeat([0, -1], 60))
 
 
-def probabilities(scorer, features):
-    return scorer.probabilities(features, np.full(len(features), ""))
+def probabilities(head, features):
+    return head.probabilities(features, np.full(len(features), ""))
 
 
-def accuracy(scorer, features, labels):
-    return np.mean(probabilities(scorer, features).argmax(axis=1) == labels)
+def accuracy(head, features, labels):
+    return np.mean(probabilities(head, features).argmax(axis=1) == labels)

@@ -13,10 +13,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from emotune.methods import svm
+from emotune.methods.baselines import Knn, RbfNetwork
 from emotune.methods.coral import Coral
-from emotune.methods.knn import Knn
 from emotune.methods.layers import PairVote, through
-from emotune.methods.rbf import RbfNetwork
 from emotune.methods.svm import Svm
 from tests.methods.small_methods import clips, training_set
 
@@ -34,7 +33,7 @@ def overlapping(count, classes=3, seed=0):
 def test_svm_margins_are_libsvms(classes, kernel, precomputed_rows, monkeypatch):
     monkeypatch.setattr(svm, "_MAX_PRECOMPUTED_ROWS", precomputed_rows)
     (features, labels), (new, _) = overlapping(80, classes), overlapping(50, classes, seed=1)
-    ours = through(Svm(kernel=kernel, **PLAIN).fit(features, labels).scorer_.layers[:-1], new)
+    ours = through(Svm(kernel=kernel, **PLAIN).fit(features, labels).head_.layers[:-1], new)
     reference = SVC(C=1.5, kernel=kernel, gamma=0.5 / 12, decision_function_shape="ovo").fit(features, labels)
     margins = reference.decision_function(new).reshape(ours.shape) * (-1 if classes == 2 else 1)
     np.testing.assert_allclose(ours / np.abs(ours).mean(), margins / np.abs(margins).mean(), atol=0.01)
@@ -64,7 +63,7 @@ def test_knn_takes_the_k_that_is_best_with_one_clip_left_out():
     features, labels = overlapping(40, 2, seed=3)
     odd = [1, 3, 5, 7]  # With two classes, an even K votes as the one below it.
     scores = [cross_val_score(KNeighborsClassifier(k), features, labels, cv=LeaveOneOut()).mean() for k in odd]
-    assert Knn(max_k=7, **PLAIN).fit(features, labels).scorer_.layers[-1].k == odd[np.argmax(scores)] > 1
+    assert Knn(max_k=7, **PLAIN).fit(features, labels).head_.layers[-1].k == odd[np.argmax(scores)] > 1
 
 
 def test_the_rbf_network_is_least_squares_on_gaussian_units():

@@ -30,7 +30,7 @@ def test_a_network_without_pytorch_gives_the_install_command(name, monkeypatch):
 def test_the_catalog_and_the_scorers_import_nothing_heavy():
     code = (
         "import sys, importlib, emotune.methods.catalog as c;"
-        "list(map(importlib.import_module, c.SCORER_PARTS.values()));"
+        "list(map(importlib.import_module, c.HEAD_PARTS.values()));"
         "print([name for name in ('sklearn', 'torch', 'scipy') if name in sys.modules])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

@@ -2,7 +2,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.stats import zscore
 
-from emotune.methods.scaling import principal_subspace, standardise_corpora
+from emotune.methods.staged import principal_subspace, standardise_corpora
 from tests.methods.small_methods import accuracy, clips, small, training_set, transfer_set
 
 
@@ -21,8 +21,8 @@ def test_a_corpus_for_each_emotion_keeps_the_emotions_apart():
 def test_a_target_of_two_clips_leans_on_the_source():
     features, labels = clips(62)
     labels[60:] = -1
-    scorer = small("svm").build(training_set(features, labels, domains=np.repeat([0, -1], [60, 2])))
-    assert accuracy(scorer, *clips(90, seed=1)) == 1
+    head = small("svm").build(training_set(features, labels, domains=np.repeat([0, -1], [60, 2])))
+    assert accuracy(head, *clips(90, seed=1)) == 1
 
 
 def test_a_column_that_never_varied_is_ignored():

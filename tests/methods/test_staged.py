@@ -8,7 +8,7 @@ import sklearn
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
-from emotune.methods.catalog import SCORER_PARTS
+from emotune.methods.catalog import HEAD_PARTS
 from emotune.methods.layers import through
 from emotune.methods.training_set import UNLABELLED
 from emotune.records.errors import CorpusError, OptionError
@@ -80,16 +80,16 @@ def test_each_class_weighs_the_same():
 
 @every_method
 def test_wide_features_make_a_small_model(name):
-    scorer = small(name).build(training_set(*clips(30, width=15_000, apart=1)))
-    assert accuracy(scorer, *clips(30, width=15_000, apart=1, seed=1)) > 0.9
-    assert through(scorer.layers[:2], np.zeros((1, 15_000))).shape == (1, 30)
+    head = small(name).build(training_set(*clips(30, width=15_000, apart=1)))
+    assert accuracy(head, *clips(30, width=15_000, apart=1, seed=1)) > 0.9
+    assert through(head.layers[:2], np.zeros((1, 15_000))).shape == (1, 30)
 
 
 @every_method
 def test_a_class_without_labels_is_never_predicted(name):
     features, labels = clips(60)
-    scorer = small(name).build(training_set(features, np.where(labels == 1, UNLABELLED, labels)))
-    found = probabilities(scorer, features)
+    head = small(name).build(training_set(features, np.where(labels == 1, UNLABELLED, labels)))
+    found = probabilities(head, features)
     assert not found[:, 1].any()
     np.testing.assert_array_equal(found.argmax(axis=1)[labels != 1], labels[labels != 1])
 
@@ -97,15 +97,15 @@ def test_a_class_without_labels_is_never_predicted(name):
 @every_method
 @pytest.mark.parametrize("features", [np.ones((2, 5)), np.ones((9, 2000)), np.eye(2), np.eye(3) * 1e30])
 def test_tiny_constant_or_huge_features_give_probabilities(name, features):
-    scorer = small(name).build(training_set(features.astype(np.float32), np.arange(len(features)) % 2))
-    np.testing.assert_allclose(probabilities(scorer, np.r_[features, -features]).sum(axis=1), 1)
+    head = small(name).build(training_set(features.astype(np.float32), np.arange(len(features)) % 2))
+    np.testing.assert_allclose(probabilities(head, np.r_[features, -features]).sum(axis=1), 1)
 
 
 @every_method
 def test_the_scorer_is_plain_data_that_a_model_file_may_name(name):
     def leaves(value):
         if is_dataclass(value):
-            assert SCORER_PARTS[type(value).__name__] == type(value).__module__
+            assert HEAD_PARTS[type(value).__name__] == type(value).__module__
             value = tuple(getattr(value, field.name) for field in fields(value))
         return [leaf for part in value for leaf in leaves(part)] if isinstance(value, tuple) else [value]
 

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from emotune.records.document import Heatmap, Lanes, Plot, Series, Span
 from emotune.report.charts import draw, write_chart
-from emotune.report.charts.axes import round_ticks
-from emotune.report.charts.canvas import COLOURS, shortened, text_width
+from emotune.report.charts.canvas import COLOURS, round_ticks, shortened, text_width
 
 SVG = "{http://www.w3.org/2000/svg}"
 ANY_TEXT = st.text(st.characters(exclude_categories=()), max_size=12)

@@ -1,23 +1,24 @@
 import io
 import wave
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
 
-from emotune.evaluation.metrics import Score
-from emotune.evaluation.results import AdaptationSummary, CrossCorpus, CurvePoint, Evaluation
-from emotune.methods.ridge.adaptation import Picture
+from emotune.adaptation import AdaptationSummary
+from emotune.evaluation import CrossCorpus, CurvePoint, Evaluation
 from emotune.records.clips import Clip, Waveform
 from emotune.records.document import Heading, Sound
 from emotune.report.adaptation import adaptation_document
 from emotune.report.evaluation import evaluation_document
 from emotune.report.html import write_report
-from emotune.report.sounds import sound_of
+from emotune.report.scores import sound_of
 from emotune.report.text import as_text
 from emotune.report.wording import short_names, system_name
+from emotune.scoring.metrics import Score
 
 CLASSES = ("anger", "neutral", "sadness")
 TRUTH, SPEAKERS = np.arange(90) % 7 % 3, np.arange(90) // 15
@@ -25,7 +26,11 @@ CLIPS = tuple(
     Clip(f"/home/private/calls/s{who}/{row % 15}.wav", CLASSES[label], f"s{who}", waveform=Waveform(np.ones(80), 16000))
     for row, (label, who) in enumerate(zip(TRUTH, SPEAKERS, strict=True))
 )
-PICTURE = Picture(np.eye(3, 2), np.ones((5, 2)), np.full((4, 2), 9.0), np.zeros((4, 2)))
+PICTURE = {
+    "source": np.eye(3)[[0, 1, 2, 0, 1]],
+    "before": np.tile([0.8, 0.1, 0.1], (4, 1)),
+    "after": np.eye(3)[[0, 1, 2, 0]],
+}
 
 
 def score(system, setting, skill):
@@ -55,7 +60,7 @@ def test_a_report_holds_what_applies(result):
     always = ["Classes", "Speakers", "Confidence", "Errors"]
     extra = ["Label curve", "Before and after", "Across corpora"]
     assert headings(evaluation_document(result, full=True)) == ["Scores", "Protocol", *extra, *always]
-    plain = replace(result, curve=(), picture=None, cross_corpus=None, scores=result.scores[:1])
+    plain = replace(result, curve=(), picture={}, cross_corpus=None, scores=result.scores[:1])
     assert headings(evaluation_document(plain, full=True)) == ["Scores", "Protocol", *always]
     text = as_text(evaluation_document(result))
     assert all(part in text for part in ("The protocol.", "A note.", "Against ridge", "number of labels"))
@@ -112,7 +117,7 @@ def test_names_are_as_short_as_still_tells_clips_apart():
 
 
 def test_embedded_audio_is_the_clips_own_span_and_no_more():
-    ramp = Waveform(np.linspace(0, 1, 30 * 16000, dtype=np.float32), 16000)
+    ramp = Waveform(np.sin(np.linspace(0, 300, 30 * 16000) ** 2 / 20).astype(np.float32), 16000)
     for end, seconds in ((5.0, 2), (None, 15)):
         with wave.open(io.BytesIO(sound_of(Clip("ramp", start=3.0, end=end, waveform=ramp)).wav)) as file:
             samples = np.frombuffer(file.readframes(10**6), np.int16) / 32767
@@ -126,9 +131,14 @@ def test_an_adaptation_with_labels_without_labels_and_without_counts(result):
     document = adaptation_document(summary, full=True)
     assert block(document, "Clips by predicted class").rows[0] == ["anger", "80", "30"]
     before, after = (block(document, f"Source and target {stage}") for stage in ("before", "after"))
-    assert (before.series[1].x, after.series[1].x, before.y_range, after.y_range) == ([9] * 4, [0] * 4, (0, 9), (0, 9))
+    assert before.y_range == after.y_range
+    for plot, nearest in ((before, ["anger"] * 4), (after, ["anger", "neutral", "sadness", "anger"])):
+        (_, clips, *centres), distance = plot.series, lambda x, y, at: np.hypot(x - at.x[0], y - at.y[0])
+        assert [
+            min(centres, key=partial(distance, *point)).name for point in zip(clips.x, clips.y, strict=True)
+        ] == nearest
     assert f"changed by {result.scores[1].uar - result.scores[0].uar:+.1f}" in as_text(adaptation_document(summary))
     unlabelled = adaptation_document(replace(summary, estimates=(), clips=(), before={}), full=True)
     assert headings(unlabelled) == ["Estimate", "Predictions", "Before and after"]
-    assert "too few labels" in as_text(unlabelled)
+    assert "too few held-out labels" in as_text(unlabelled)
     assert len(adaptation_document(AdaptationSummary("calls", CLASSES, ("Fitted.",)), full=True).blocks) == 1

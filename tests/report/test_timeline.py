@@ -1,4 +1,4 @@
-from emotune.records.predictions import Prediction
+from emotune.records.clips import Prediction
 from emotune.report.timeline import timeline_document
 
 

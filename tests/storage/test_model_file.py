@@ -2,6 +2,7 @@ import json
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,18 +10,19 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import emotune
-from emotune.api.recognizer import STARTER
+from emotune import model_file
+from emotune.model_file import STARTER
 from emotune.records.errors import EmotuneError, ModelError
-from emotune.storage import model_file
 
 STORED = Path(__file__).parent / "format-1"
 
 
-def rewritten(tmp_path, change, version="1"):
+def rewritten(tmp_path, change, version="2"):
     """The starter with other metadata and a checksum that fits it."""
-    with safe_open(STARTER, "np") as file:
+    emotune.load().save(path := tmp_path / "changed.emotune")
+    with safe_open(path, "np") as file:
         text = change(file.metadata()["emotune"])
-    arrays, path = load_file(STARTER), tmp_path / "changed.emotune"
+    arrays = {name: array.copy() for name, array in load_file(path).items()}
     save_file(arrays, path, {"format_version": version, "emotune": text, "crc32": model_file._checksum(text, arrays)})
     return path
 
@@ -51,7 +53,7 @@ def test_the_starter_is_small_and_holds_nothing_of_single_clips_or_speakers():
     assert STARTER.stat().st_size < 2_000_000
     assert [fitting.corpus for fitting in starter.card.history] == ["emodb", "ravdess", "nemo"]
     assert "CC BY-NC-SA 4.0" in starter.card.terms
-    assert (len(starter.heard.labelled), starter.scorer.speakers) == (0, ())
+    assert (sum(map(len, starter.seen)), starter.base.speakers, starter.adaptation) == (0, (), None)
 
 
 @given(st.data())
@@ -74,8 +76,8 @@ def test_damage_is_refused_or_harmless(tmp_path_factory, data):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda text: text.replace("RidgeScorer", "Popen"),
-        lambda text: text.replace('"scorer.projection"', '"scorer.prototypes"'),
+        lambda text: text.replace("RidgeHead", "Popen"),
+        lambda text: text.replace('"base.projection"', '"base.prototypes"'),
         lambda text: text.replace('"anger", ', ""),
         lambda text: text.replace('"anger"', "7"),
         lambda text: text.replace('"CC BY 4.0"', "7"),
@@ -101,7 +103,7 @@ def test_a_pickle_is_never_run(tmp_path):
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     with pytest.raises(ModelError, match="Upgrade emotune"):
-        emotune.load(rewritten(tmp_path, str, version="2"))
+        emotune.load(rewritten(tmp_path, str, version="3"))
 
 
 def test_another_version_of_the_features_is_refused(tmp_path, examples):
@@ -128,3 +130,27 @@ def test_a_full_disk_leaves_the_old_model(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("model.emotune", b"old")]
+
+
+def test_a_whisper_model_of_format_1_gives_the_answers_that_its_release_gave(examples):
+    """Every clip counts, the doubtful ones too, and so does one that is long enough to be split into windows."""
+    clips = [*emotune.corpus(examples / "clips").clips, emotune.Clip(str(examples / "call.opus"))]
+    found = [list(each.probabilities.values()) for each in emotune.load(STORED / "whisper.emotune").predict(clips)]
+    gaps = np.abs(np.log(np.add(found, 1e-3) / (np.loadtxt(STORED / "whisper.txt") + 1e-3)))
+    assert gaps.mean() < 0.05 and gaps.max() < 0.6
+
+
+@pytest.mark.parametrize(("name", "inputs"), [("ridge", STORED / "table.csv"), ("whisper", "clips")])
+def test_a_model_of_format_1_can_be_adapted_and_saved_again(name, inputs, examples, tmp_path):
+    old, target = emotune.load(STORED / f"{name}.emotune"), examples / inputs
+    old.save(tmp_path / "same")
+    assert emotune.load(tmp_path / "same").predict(target) == old.predict(target)
+    old.adapt(target).save(tmp_path / "new")
+    new = emotune.load(tmp_path / "new")
+    assert new.classes == old.classes
+    assert np.mean([a.label == b.label for a, b in zip(new.predict(target), old.predict(target), strict=True)]) > 0.8
+
+
+def test_a_field_that_a_later_release_adds_is_no_damage(tmp_path):
+    model = emotune.load(rewritten(tmp_path, lambda text: text.replace('"role"', '"weather": "fine", "role"')))
+    assert model.card == emotune.load().card

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 import pytest
 
 import emotune
-from emotune.api.labelling import Labelling
 from emotune.formats.label_file import LabelFile
+from emotune.labelling import Labelling
 from emotune.records.runtime import Runtime
 from emotune.web.label_app import label_app
 from emotune.web.serve_app import serve_app

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from emotune.web.listener import Listener
+from emotune.web.site import Listener
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from websockets.sync.client import connect
 
 from emotune.records.errors import OptionError
 from emotune.web.access import Access
-from emotune.web.listener import Listener
+from emotune.web.site import Listener
 
 TOKEN = "a-token-for-these-tests"
 

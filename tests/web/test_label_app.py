@@ -14,10 +14,10 @@ from scipy.stats import binomtest
 from typer.testing import CliRunner
 
 import emotune
-from emotune.api.label_curve import cautious_interval
 from emotune.cli.main import app
-from emotune.evaluation.metrics import Score
+from emotune.labelling import cautious_interval
 from emotune.records.errors import OptionError
+from emotune.scoring.metrics import Score
 from tests.web.servers import command
 
 CLASSES = ["anger", "happiness", "neutral", "sadness"]

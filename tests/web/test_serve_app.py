@@ -15,12 +15,11 @@ import soundfile
 from typer.testing import CliRunner
 from websockets.sync.client import connect
 
-from emotune.api.timeline import Timeline
 from emotune.audio.decode import decode
 from emotune.cli.main import app
-from emotune.records.clips import Clip
-from emotune.records.predictions import Prediction
-from emotune.web import uploads
+from emotune.records.clips import Clip, Prediction
+from emotune.timeline import Timeline
+from emotune.web import admission
 from tests.web.servers import command
 
 
@@ -139,14 +138,14 @@ def test_a_full_queue_gets_503_and_recovers_when_clients_leave(served, examples)
 
 
 def test_uploads_share_a_bounded_memory(served, monkeypatch):
-    monkeypatch.setattr(uploads, "_FULL_UPLOADS_HELD", 0.1)
+    monkeypatch.setattr(admission, "_FULL_UPLOADS_HELD", 0.1)
     assert served.post("/predict", files={"file": ("a", bytes(400_000))}).status_code == 503
     for _ in range(2):
         assert served.post("/predict", files={"file": ("a", bytes(200_000))}).status_code == 422
 
 
 def test_a_stalled_upload_loses_its_place(served, monkeypatch):
-    monkeypatch.setattr(uploads, "STALL_SECONDS", 0.1)
+    monkeypatch.setattr(admission, "STALL_SECONDS", 0.1)
     with half_sent(served, 10_000) as connection:
         assert b" 408 " in connection.recv(20)
 
@@ -228,7 +227,7 @@ def test_work_stops_quietly_when_its_client_leaves(served, examples, caplog, mon
 
         return Timeline("a", 1000, segments())
 
-    monkeypatch.setattr("emotune.api.timeline.timeline", slow_timeline)
+    monkeypatch.setattr("emotune.recognizer.Recognizer.timeline", slow_timeline)
     with pytest.raises(httpx.ReadTimeout):
         served.post("/timeline", files={"file": ("a", b"a")}, timeout=0.3)
     with live(served) as connection:

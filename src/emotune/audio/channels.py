@@ -6,8 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from emotune.audio.activity import DOMINANCE, SPEAKING, frame_probabilities
-from emotune.audio.silero import CELL, FRAME, LEAD
+from emotune.audio.activity import CELL, DOMINANCE, FRAME, LEAD, SPEAKING, frame_probabilities
 
 # A moment is a quarter of a second: long enough that the delay between two microphones hardly shows in its level.
 _MOMENT = 8 * FRAME

@@ -4,14 +4,16 @@ Each function reads the clip's `waveform` if it has one, else `content` (a file'
 that is given, else the local file at its `path`.
 """
 
+import io
 import math
+import wave
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
 
-from emotune.audio.convert import Converter, as_channels, check_format, offset_of
+from emotune.audio.convert import Converter, as_channels, check_format, join, offset_of
 from emotune.audio.media import BLOCK_VALUES, Content, Media, Warn, open_media
 from emotune.records.clips import SAMPLE_RATE, Clip, Waveform
 from emotune.records.errors import AudioError
@@ -136,3 +138,17 @@ def check_length(clip: Clip, seconds: float, limit: float) -> None:
             f"{clip.path}: the audio is longer than the limit of {length}. Cut it into shorter parts"
             + (", or run `emotune timeline` on it." if limit == MAX_CLIP_SECONDS else ".")
         )
+
+
+def as_wav(clip: Clip, most_seconds: float) -> bytes:
+    blocks, room = [], round(most_seconds * SAMPLE_RATE)
+    for block in decode_blocks(clip):
+        blocks.append(block[:room])
+        if (room := room - block.size) <= 0:
+            break
+    samples = join(blocks)
+    samples = samples - offset_of(samples)
+    with wave.open(content := io.BytesIO(), "wb") as file:
+        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+        file.writeframes(np.rint(samples * (32767 / np.abs(samples).max(initial=1))).astype(np.int16).tobytes())
+    return content.getvalue()

@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.audio.activity import DOMINANCE, Activity
+from emotune.audio.activity import CELL, DOMINANCE, FRAME, LEAD, Activity
 from emotune.audio.convert import NO_SAMPLES, join, offset_of
-from emotune.audio.defaults import MAX_SEGMENT, MIN_PAUSE
-from emotune.audio.silero import CELL, FRAME, LEAD
-from emotune.records.clips import SAMPLE_RATE
+from emotune.records.clips import MAX_SEGMENT, MIN_PAUSE, SAMPLE_RATE
 from emotune.records.errors import OptionError
 
 # Speech begins above the first probability, and lasts until it falls below the second.

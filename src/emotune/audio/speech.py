@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from emotune.audio.activity import CELL, LEAD, cells_of, speech_probabilities
 from emotune.audio.convert import offset_of
-from emotune.audio.silero import CELL, LEAD, cells_of, speech_probabilities
 
 _SHORTEST = 1600
 _SILENCE = 1e-3

@@ -8,19 +8,11 @@ from typing import Annotated
 import typer
 
 from emotune.cli import reproduce
-from emotune.cli.adapt import adapt
-from emotune.cli.cache import cache
-from emotune.cli.check import check
-from emotune.cli.console import tell
-from emotune.cli.evaluate import evaluate
-from emotune.cli.features import features
-from emotune.cli.info import info
-from emotune.cli.label import label
-from emotune.cli.predict import predict
-from emotune.cli.serve import serve
-from emotune.cli.suggest import suggest
-from emotune.cli.timeline import timeline
-from emotune.cli.train import train
+from emotune.cli.audio import cache, features, predict, timeline
+from emotune.cli.corpora import check, evaluate
+from emotune.cli.models import adapt, info, suggest, train
+from emotune.cli.options import tell
+from emotune.cli.web import label, serve
 from emotune.records.errors import EmotuneError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -1,18 +1,21 @@
-"""Options that several commands share."""
+"""What the commands share: their options, reading their inputs, and progress on standard error."""
 
 import inspect
-from collections.abc import Callable
+import sys
+import time
+from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from emotune.cli.console import ProgressBars
-from emotune.records.clips import ReadOptions
+from emotune.records.clips import Corpus, ReadOptions
 from emotune.records.errors import OptionError
 from emotune.records.runtime import Runtime
 
+# Seconds before a bar appears, and between its lines in a log.
+_DELAY, _LOG_PACE = 1.0, 10.0
 Model = Annotated[str | None, Option("--model", metavar="FILE", help="A model file. Default: the starter model.")]
 ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")]
@@ -29,6 +32,44 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of the methods t
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Also write a self-contained HTML report.")]
 ReportAudio = Annotated[bool, Option("--report-audio", help="Embed the audio of the worst errors in the report.")]
+
+
+class ProgressBars:
+    """One bar for each task. Work that is over at once shows nothing, and does not wait for tqdm's import."""
+
+    def __init__(self) -> None:
+        self._task, self._began = "", 0.0
+        self._bar: Any = None
+
+    def __call__(self, task: str, done: int, total: int) -> None:
+        if task != self._task:
+            self._close()
+            self._task, self._began = task, time.monotonic()
+        if self._bar is None and done < total and time.monotonic() - self._began > _DELAY:
+            from tqdm import tqdm
+
+            self._bar = tqdm(
+                desc=task, total=total, initial=done, mininterval=0.2 if sys.stderr.isatty() else _LOG_PACE
+            )
+        if self._bar is not None:
+            self._bar.update(done - self._bar.n)
+        if done >= total:
+            self._close()
+
+    def _close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        self._task, self._bar = "", None
+
+
+def tell(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def read_inputs(sources: Iterable[str] | None, reading: ReadOptions) -> list[tuple[str, Corpus]]:
+    from emotune.inputs import read_input
+
+    return [(source, read_input(source, reading)) for source in sources or ()]
 
 
 def _reading(

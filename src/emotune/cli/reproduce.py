@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 from typer import Argument, Option, Typer
 
 from emotune.cli import options
-from emotune.cli.console import guard_outputs, read_inputs, result_stream, tell
-from emotune.evaluation.papers import grids
+from emotune.cli.options import read_inputs, tell
+from emotune.cli.outputs import Force, Outputs, check_report_name
+from emotune.papers import grids
 from emotune.records.clips import Corpus, ReadOptions
 from emotune.records.document import Heatmap, Plot
 from emotune.records.errors import OptionError
 from emotune.records.runtime import Runtime
 
 if TYPE_CHECKING:
-    from emotune.evaluation.papers.results import Reproduction
+    from emotune.papers.results import Reproduction
 
 Number = TypeVar("Number", int, float)
 
@@ -48,15 +49,17 @@ def dbn(
     output: _Folder = None,
     as_json: options.Json = False,
     report: options.Report = None,
+    force: Force = False,
     *,
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
     """Zhang et al.: a deep belief network with an MLP. Tables 2, 3 and 4."""
-    from emotune.api.reproduce import reproduce_dbn
+    from emotune.papers.reproduce import reproduce_dbn
 
+    corpora, outputs = _read([corpus], reading, output, report, force)
     result = reproduce_dbn(
-        *_read([corpus], reading, output, report),
+        *corpora,
         widths=_numbers("--widths", widths, int),
         features=features,
         classes=classes,
@@ -64,7 +67,7 @@ def dbn(
         default=default,
         runtime=runtime,
     )
-    _show(result, as_json, output, report)
+    _show(result, outputs, as_json, output, report)
 
 
 @app.command()
@@ -82,15 +85,17 @@ def sae(
     output: _Folder = None,
     as_json: options.Json = False,
     report: options.Report = None,
+    force: Force = False,
     *,
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
     """Liang et al.: transfer with a deep sparse auto-encoder. Figures 2 to 5."""
-    from emotune.api.reproduce import reproduce_sae
+    from emotune.papers.reproduce import reproduce_sae
 
+    corpora, outputs = _read([source, target], reading, output, report, force)
     result = reproduce_sae(
-        *_read([source, target], reading, output, report),
+        *corpora,
         figures=_numbers("--figures", figures, int),
         alphas=_numbers("--alphas", alphas, float),
         etas=_numbers("--etas", etas, float),
@@ -100,7 +105,7 @@ def sae(
         default=default,
         runtime=runtime,
     )
-    _show(result, as_json, output, report)
+    _show(result, outputs, as_json, output, report)
 
 
 def _numbers(option: str, text: str, kind: Callable[[str], Number]) -> list[Number]:
@@ -111,18 +116,26 @@ def _numbers(option: str, text: str, kind: Callable[[str], Number]) -> list[Numb
         raise OptionError(f"{option} has {text!r}. Give {numbers} with commas between them.") from error
 
 
-def _read(sources: list[str], reading: ReadOptions, folder: Path | None, report: Path | None) -> list[Corpus]:
+def _read(
+    sources: list[str], reading: ReadOptions, folder: Path | None, report: Path | None, force: bool
+) -> tuple[list[Corpus], Outputs]:
     """Read the corpora, and refuse now what could not be written after the long run."""
     corpora = read_inputs(sources, reading)
-    guard_outputs([report, *(folder / name for name in _RESULT_FILES if folder)], corpora)
+    check_report_name(report)
+    results = (
+        [*(folder / name for name in _RESULT_FILES), *folder.glob("figure-*.svg"), *folder.glob("table-*.svg")]
+        if folder
+        else []
+    )
+    outputs = Outputs("reproduce", force, [report, *results], corpora)
     if folder:
         if folder.is_file():
             raise OptionError(f"The output {folder} is a file. Give a folder.")
         folder.mkdir(parents=True, exist_ok=True)
-    return [corpus for _, corpus in corpora]
+    return [corpus for _, corpus in corpora], outputs
 
 
-def _show(result: "Reproduction", as_json: bool, folder: Path | None, report: Path | None) -> None:
+def _show(result: "Reproduction", outputs: Outputs, as_json: bool, folder: Path | None, report: Path | None) -> None:
     from emotune.report.charts import write_chart
     from emotune.report.html import write_report
     from emotune.report.reproduction import reproduction_document
@@ -132,12 +145,15 @@ def _show(result: "Reproduction", as_json: bool, folder: Path | None, report: Pa
     data, tables = json.dumps(result.as_dict(), indent=2) + "\n", as_text(document)
     print(data if as_json else tables, end="")
     if report:
-        write_report(document, report)
+        with outputs.writing(report):
+            write_report(document, report)
     if folder:
         for name, text in zip(_RESULT_FILES, (data, tables), strict=True):
-            with result_stream(folder / name) as file:
+            with outputs.stream(folder / name) as file:
                 file.write(text)
         for chart in document.blocks:
             if isinstance(chart, Plot | Heatmap):
-                write_chart(chart, folder / f"{'-'.join(re.findall('[a-z0-9]+', chart.title.lower()))}.svg")
+                name = "-".join(re.findall("[a-z0-9]+", chart.title.lower()))
+                with outputs.writing(folder / f"{name}.svg") as path:
+                    write_chart(chart, path)
         tell(f"Wrote the results and figures to {folder}.")

@@ -1,18 +1,18 @@
 """The work on one clip, wherever it runs: decode, screen, extract."""
 
-import struct
 from typing import NamedTuple
 
 import numpy as np
 
+from emotune.features.distortion import distort
 from emotune.features.extractor import Extractor
-from emotune.features.fingerprint import FINGERPRINT_BYTES, fingerprint
-from emotune.records.clips import SAMPLE_RATE, Clip
+from emotune.features.fingerprint import fingerprint
+from emotune.records.clips import SAMPLE_RATE, Clip, Status, Waveform
 from emotune.records.errors import AudioError
 
-# Changes with decoding, speech detection or fingerprints, and is part of every cache key.
-ANALYSIS_VERSION = 2
-SCREENING = np.dtype([("speech", "?"), ("seconds", "<f4"), ("fingerprint", "u1", FINGERPRINT_BYTES)])
+# The first changes with decoding, and is part of every cache key. The second changes with speech detection,
+# segmentation or fingerprints, which leaves the cached vectors valid.
+ANALYSIS_VERSION, SCREENING_VERSION = 3, 1
 
 
 class Job(NamedTuple):
@@ -24,44 +24,52 @@ class Job(NamedTuple):
     distort: bool = False
 
 
+class Screening(NamedTuple):
+    speech: bool
+    seconds: float
+    fingerprint: bytes
+
+
 class Analysis(NamedTuple):
-    """In the form in which it is cached: a SCREENING record and the vector's bytes, each None if not computed."""
+    """A job's result, with None for whatever was not computed.
 
-    screening: bytes | None = None
-    vector: bytes | None = None
+    `error` says why the clip cannot be used. `damage` says what is wrong with a file whose other audio was used.
+    """
+
+    screening: Screening | None = None
+    vector: np.ndarray | None = None
     error: str | None = None
+    damage: str | None = None
 
-
-def holds_speech(screening: bytes) -> bool:
-    return bool(screening[0])
+    @property
+    def status(self) -> Status:
+        return "error" if self.error else "no_speech" if self.screening and not self.screening.speech else "ok"
 
 
 def analyse(job: Job, extractor: Extractor | None, cores: int = 1) -> Analysis:
-    analysis, samples = listen(job)
+    analysis, samples = screened(job)
     if samples is None or extractor is None:
         return analysis
-    return analysis._replace(vector=extractor.on_cores(samples, cores).astype(extractor.dtype).tobytes())
+    return analysis._replace(vector=extractor.on_cores(samples, cores).astype(extractor.dtype))
 
 
-def listen(job: Job) -> tuple[Analysis, np.ndarray | None]:
+def screened(job: Job) -> tuple[Analysis, np.ndarray | None]:
     """Everything but the vector, and the samples if one is to be made from them."""
     from emotune.audio.decode import decode
-
-    try:
-        samples = decode(job.clip)
-    except AudioError as error:
-        return Analysis(error=str(error)), None
-    screening = _screen(samples) if job.screen else None
-    if not job.vector or (screening is not None and not holds_speech(screening)):
-        return Analysis(screening), None
-    if job.distort:
-        from emotune.features.distortion import distort
-
-        samples = distort(samples)
-    return Analysis(screening), samples
-
-
-def _screen(samples: np.ndarray) -> bytes:
     from emotune.audio.speech import has_speech
 
-    return struct.pack("<?f", has_speech(samples), len(samples) / SAMPLE_RATE) + fingerprint(samples).tobytes()
+    damage: list[str] = []
+    clip = job.clip
+    if clip.decoded is not None:
+        clip = Clip(clip.path, waveform=Waveform(clip.decoded, SAMPLE_RATE))
+    try:
+        samples = decode(clip, warn=damage.append)
+    except AudioError as error:
+        return Analysis(error=str(error)), None
+    analysis = Analysis(damage=next(iter(damage), None))
+    if job.screen:
+        screening = Screening(has_speech(samples), len(samples) / SAMPLE_RATE, fingerprint(samples).tobytes())
+        analysis = analysis._replace(screening=screening)
+    if not job.vector or analysis.status != "ok":
+        return analysis, None
+    return analysis, distort(samples) if job.distort else samples

@@ -1,18 +1,30 @@
-"""Results of extraction, kept in SQLite, which makes them safe with several processes and after a kill."""
+"""Results of extraction, kept in SQLite, which makes them safe with several processes and after a kill.
 
+A key covers the audio's content, the span and the version of what was computed.
+"""
+
+import hashlib
 import logging
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+import struct
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
+from emotune.features.analysis import ANALYSIS_VERSION, Analysis, Screening
+from emotune.features.fingerprint import FINGERPRINT_BYTES
+from emotune.records.clips import Clip
 from emotune.records.errors import OptionError
 from emotune.records.runtime import cache_folder
 
 _DEFAULT_LIMIT_GB = 10
 _KEYS_A_QUERY = 500
+_SCREENING = struct.Struct(f"<?f{FINGERPRINT_BYTES}s")
 _log = logging.getLogger(__name__)
 
 
@@ -85,7 +97,7 @@ class FeatureCache:
 
 def _encoders() -> list[Path]:
     folder = cache_folder() / "encoders"
-    return [*folder.glob("*.onnx"), *folder.glob("*.safetensors"), *folder.glob(".*.partial")]
+    return [*folder.glob("*"), *cache_folder().glob("compiled/*/*")]
 
 
 def _used_bytes(database: sqlite3.Connection) -> int:
@@ -101,3 +113,47 @@ def _limit_bytes() -> int:
         return int(float(text) * 10**9)
     except (ValueError, OverflowError):
         raise OptionError(f"EMOTUNE_CACHE_GB is {text!r}. Set it to a number of gigabytes, such as 10.") from None
+
+
+class CacheKeys:
+    """Made anew for each call, so that a file is hashed once however many spans it has, yet never trusted later."""
+
+    def __init__(self) -> None:
+        self._content = lru_cache(maxsize=4096)(_content_hash)
+
+    def of_clip(self, clip: Clip) -> bytes | None:
+        """None for audio in memory, which leaves no trace on disk, and for a file that cannot be read."""
+        content = None if clip.waveform is not None else self._content(clip.path)
+        return content and content + repr((clip.start, clip.end, clip.channel, ANALYSIS_VERSION)).encode()
+
+    def of_clips(self, clips: Iterable[Clip]) -> list[bytes | None]:
+        return list(map(self.of_clip, clips))
+
+
+def entry_key(clip_key: bytes | None, subject: str) -> bytes:
+    """Empty for a clip that is not cached."""
+    return hashlib.sha256(clip_key + subject.encode(errors="replace")).digest()[:20] if clip_key else b""
+
+
+def _content_hash(path: str) -> bytes | None:
+    if not os.path.isfile(path):
+        return None
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError:
+        return None
+
+
+def packed(analysis: Analysis) -> tuple[bytes | None, bytes | None]:
+    """The entries for the screening, which keeps the damage with it, and for the vector."""
+    screening = analysis.screening and _SCREENING.pack(*analysis.screening) + (analysis.damage or "").encode()
+    return screening, None if analysis.vector is None else analysis.vector.tobytes()
+
+
+def unpacked(screening: bytes | None, vector: bytes | None, dtype: type[np.floating]) -> Analysis:
+    values = None if vector is None else np.frombuffer(vector, dtype)
+    if screening is None:
+        return Analysis(vector=values)
+    damage = screening[_SCREENING.size :].decode() or None
+    return Analysis(Screening._make(_SCREENING.unpack_from(screening)), values, damage=damage)

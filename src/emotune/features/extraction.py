@@ -1,167 +1,91 @@
-"""Clips to vectors, through the cache."""
+"""Clips to analyses, through the cache."""
 
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sized
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import islice, repeat, tee
-from typing import Any, NamedTuple
+from pkgutil import resolve_name
+from typing import NamedTuple
 
-import numpy as np
-
-from emotune.features.analysis import SCREENING, Analysis, Job, holds_speech
-from emotune.features.cache import FeatureCache
-from emotune.features.cache_keys import entry_key
-from emotune.features.devices import require_device
-from emotune.features.extractor import Extractor
-from emotune.features.pipeline import parts
-from emotune.features.workers import Workers
+from emotune.features.analysis import SCREENING_VERSION, Analysis, Job
+from emotune.features.cache import FeatureCache, entry_key, packed, unpacked
+from emotune.features.extractor import Extractor, require_device
+from emotune.features.workers import Workers, parts
 from emotune.records.clips import Clip
 from emotune.records.runtime import Runtime
 
-_CHUNK = 1024
+_LOOKED_UP_AT_ONCE = 1024
 _SAVE_EVERY_SECONDS = 1.0
-_NOT_SCREENED = b"\x01".ljust(SCREENING.itemsize, b"\x00")
-
-
-@dataclass(frozen=True)
-class Extraction:
-    """One row for each clip. `values` are zero where the status is not "ok", and `errors` hold the cause or None.
-
-    `screenings` are SCREENING records, with the fields `seconds` and `fingerprint`: zero if a clip was not screened.
-    """
-
-    values: np.ndarray
-    statuses: np.ndarray
-    errors: np.ndarray
-    screenings: np.ndarray
-
-    @classmethod
-    def blank(cls, count: int, width: int, dtype: type[np.floating]) -> "Extraction":
-        return cls(
-            np.zeros((count, width), dtype),
-            np.full(count, "ok", object),
-            np.full(count, None),
-            np.zeros(count, SCREENING),
-        )
-
-    @property
-    def ok(self) -> np.ndarray:
-        return self.statuses == "ok"
-
-
-def extract(
-    clips: Sequence[Clip], extractor: Extractor | None, runtime: Runtime, *, screen: bool = True, distort: bool = False
-) -> Extraction:
-    """Vectors for all clips. A bad file costs only its own row.
-
-    Without an extractor, clips are only screened for speech, length and fingerprint. Without `screen`, clips get a
-    vector even if they hold no speech. With `distort`, the vectors are those of a degraded copy, for training.
-    """
-    run = _Run(extractor, runtime, screen, distort)
-    whole, first = run.blank(len(clips)), 0
-    for chunk in run.chunks(clips):
-        rows = slice(first, first := first + len(chunk.values))
-        whole.values[rows], whole.statuses[rows] = chunk.values, chunk.statuses
-        whole.errors[rows], whole.screenings[rows] = chunk.errors, chunk.screenings
-    return whole
-
-
-def extract_chunks(clips: Sequence[Clip], extractor: Extractor | None, runtime: Runtime) -> Iterator[Extraction]:
-    """The rows of `extract`, about a thousand at a time, so that memory does not grow with the corpus."""
-    return _Run(extractor, runtime, screen=True, distort=False).chunks(clips)
-
-
-def _workers(extractor: Any, runtime: Runtime, count: int) -> Workers:
-    if runtime.cluster is not None:
-        from emotune.features.cluster.client import Cluster
-
-        return Cluster(extractor, runtime, count)
-    require_device(runtime.device)
-    if extractor is not None and extractor.batched:
-        from emotune.features.batched.feeding import Feeders
-
-        return Feeders(extractor, runtime, count)
-    return Workers(extractor, runtime, count)
+_SCREENING = f"screening {SCREENING_VERSION}"
+# Named and not imported, so that the usual path loads neither Dask nor what feeds a GPU.
+_CLUSTER, _FEEDERS = "emotune.features.cluster:Cluster", "emotune.features.pytorch.feeding:Feeders"
 
 
 class _Plan(NamedTuple):
     """A clip's keys for its screening and its vector, what the cache holds of them, and what is left to do."""
 
+    clip: Clip
     keys: tuple[bytes, bytes]
     known: Analysis
     job: Job | None
 
 
-class _Run:
-    def __init__(self, extractor: Extractor | None, runtime: Runtime, screen: bool, distort: bool) -> None:
-        self.extractor, self.runtime, self.screen, self.distort = extractor, runtime, screen, distort
-        self.width = extractor.width if extractor else 0
-        self.dtype = extractor.dtype if extractor else Extractor.dtype
-        self.subject = f"{extractor.name} {extractor.version} {distort}{extractor.arithmetic}" if extractor else ""
-        self.cache = FeatureCache()
-        self.fresh: dict[bytes, bytes] = {}
-        self.saved_at = time.monotonic()
+def analyse_clips(
+    clips: Iterable[Clip], extractor: Extractor | None, runtime: Runtime, *, screen: bool = True, distort: bool = False
+) -> Generator[tuple[Clip, Analysis]]:
+    """Each clip with its analysis, lazily and in order. A bad file costs only its own result.
 
-    def blank(self, count: int) -> Extraction:
-        return Extraction.blank(count, self.width, self.dtype)
-
-    def chunks(self, clips: Sequence[Clip]) -> Iterator[Extraction]:
-        task = "Reading degraded copies" if self.distort else "Reading clips"
-        with (
-            closing(_workers(self.extractor, self.runtime, len(clips))) as workers,
-            closing(self._analyses(clips, workers)) as analyses,
-        ):
-            for first in range(0, len(clips), _CHUNK):
-                chunk = self.blank(min(_CHUNK, len(clips) - first))
-                for row, analysis in enumerate(islice(analyses, _CHUNK)):
-                    self._fill(chunk, row, analysis)
-                    self.runtime.progress(task, first + row + 1, len(clips))
-                self._save()
-                yield chunk
-
-    def _fill(self, chunk: Extraction, row: int, analysis: Analysis) -> None:
-        screening = analysis.screening or _NOT_SCREENED
-        if analysis.error is not None:
-            chunk.statuses[row], chunk.errors[row] = "error", analysis.error
-            return
-        chunk.screenings[row] = np.frombuffer(screening, SCREENING)[0]
-        if self.screen and not holds_speech(screening):
-            chunk.statuses[row] = "no_speech"
-        elif analysis.vector is not None:
-            chunk.values[row] = np.frombuffer(analysis.vector, self.dtype)
-
-    def _analyses(self, clips: Sequence[Clip], workers: Workers) -> Generator[Analysis, None, None]:
-        """The workers run ahead, across chunks. Results are saved as they come, so that a stopped run resumes."""
-        plans, planned = tee(self._plans(clips, workers))
+    Without an extractor, clips are only screened for speech, length and fingerprint. Without `screen`, clips get a
+    vector even if they hold no speech. With `distort`, the vectors are those of a degraded copy, for training.
+    Results are saved as they come, so that a stopped run resumes.
+    """
+    count = len(clips) if isinstance(clips, Sized) else None
+    cache, saved_at = FeatureCache(), time.monotonic()
+    fresh: dict[bytes, bytes] = {}
+    with closing(_workers(extractor, runtime, count)) as workers:
+        plans, planned = tee(_plans(clips, workers, cache, screen, distort))
         try:
-            for new, (keys, known, job) in zip(workers.run_jobs(plan.job for plan in planned), plans, strict=True):
-                if job is None:
-                    yield known
-                    continue
-                self.fresh.update((key, value) for key, value in zip(keys, new[:2], strict=True) if key and value)
-                if time.monotonic() - self.saved_at > _SAVE_EVERY_SECONDS:
-                    self._save()
-                yield Analysis(new.screening or known.screening, new.vector or known.vector, new.error)
+            results = zip(workers.run_jobs(plan.job for plan in planned), plans, strict=True)
+            for done, (new, (clip, keys, known, job)) in enumerate(results, 1):
+                if job is not None:
+                    fresh.update((key, entry) for key, entry in zip(keys, packed(new), strict=True) if key and entry)
+                    known = Analysis._make(
+                        old if found is None else found for found, old in zip(new, known, strict=True)
+                    )
+                if fresh and time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
+                    cache.put(fresh)
+                    fresh, saved_at = {}, time.monotonic()
+                if count:
+                    runtime.progress("Reading degraded copies" if distort else "Reading clips", done, count)
+                yield clip, known
         finally:
-            self._save()
+            cache.put(fresh)
 
-    def _save(self) -> None:
-        self.cache.put(self.fresh)
-        self.fresh, self.saved_at = {}, time.monotonic()
 
-    def _plans(self, clips: Sequence[Clip], workers: Workers) -> Iterator[_Plan]:
-        clip_keys = workers.clip_keys(clips) if self.runtime.cache else repeat(None)
-        for some in parts(clips, _CHUNK):
-            keys = [(entry_key(key, "screening"), entry_key(key, self.subject)) for key in islice(clip_keys, len(some))]
-            wanted = [key for pair in keys for key in pair if key]
-            found = self.cache.get(wanted) if wanted else {}
-            for clip, pair in zip(some, keys, strict=True):
-                known = Analysis(found.get(pair[0]), found.get(pair[1]))
-                yield _Plan(pair, known, self._job(clip, known))
+def _workers(extractor: Extractor | None, runtime: Runtime, count: int | None) -> Workers:
+    if runtime.cluster is not None:
+        return resolve_name(_CLUSTER)(extractor, runtime, count)
+    require_device(runtime.device)
+    return (resolve_name(_FEEDERS) if extractor and extractor.batched else Workers)(extractor, runtime, count)
 
-    def _job(self, clip: Clip, known: Analysis) -> Job | None:
-        if self.screen and known.screening is not None and not holds_speech(known.screening):
-            return None
-        screen, vector = self.screen and known.screening is None, self.extractor is not None and known.vector is None
-        return Job(clip, screen, vector, self.distort) if screen or vector else None
+
+def _plans(
+    clips: Iterable[Clip], workers: Workers, cache: FeatureCache, screen: bool, distort: bool
+) -> Iterator[_Plan]:
+    extractor = workers.extractor
+    subject = f"{extractor.name} {extractor.version} {distort}{extractor.arithmetic}" if extractor else ""
+    dtype = (extractor or Extractor).dtype
+    clip_keys: Iterator[bytes | None] = repeat(None)
+    if workers.runtime.cache:
+        clips, hashed = tee(clips)
+        clip_keys = workers.clip_keys(hashed)
+    for some in parts(clips, _LOOKED_UP_AT_ONCE if workers.count else 1):
+        keys = [(entry_key(key, _SCREENING), entry_key(key, subject)) for key in islice(clip_keys, len(some))]
+        wanted = [key for pair in keys for key in pair if key]
+        found = cache.get(wanted) if wanted else {}
+        for clip, pair in zip(some, keys, strict=True):
+            known = unpacked(found.get(pair[0]), found.get(pair[1]), dtype)
+            known = known if screen else known._replace(screening=None)
+            needs_vector = extractor is not None and known.vector is None and known.status == "ok"
+            job = Job(clip, screen and known.screening is None, needs_vector, distort)
+            yield _Plan(clip._replace(decoded=None), pair, known, job if job.screen or job.vector else None)

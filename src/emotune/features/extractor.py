@@ -1,11 +1,29 @@
-"""What every feature set offers."""
+"""What every feature set offers, the devices that it may run on, and the sets by name."""
 
+import re
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cache, cached_property
+from pkgutil import resolve_name
 
 import numpy as np
 
+from emotune.features.variants import LOCAL_PREFIX, VARIANTS
+from emotune.records.errors import OptionError, choose, require_extra
 from emotune.records.runtime import Progress
+
+DEFAULT_FEATURES = "whisper-small"
+_WHISPER = "emotune.features.whisper.encoder:whisper_encoder"
+# A name with a colon stands for a family. Factories take the name and the device.
+FEATURE_SETS = {
+    **dict.fromkeys(VARIANTS, _WHISPER),
+    f"{LOCAL_PREFIX}<folder>": _WHISPER,
+    "hf:<model>": "emotune.features.pytorch.wav2vec:wav2vec_encoder",
+}
+# Feature sets that have no settings.
+ACOUSTIC_SETS = {
+    "emobase988": "emotune.features.acoustic.emobase:Emobase988",
+    "prosody204": "emotune.features.acoustic.prosody:Prosody204",
+}
 
 
 class Extractor(ABC):
@@ -43,3 +61,34 @@ class Extractor(ABC):
 
     def prepare(self, progress: Progress) -> None:  # noqa: B027
         """Fetch or build whatever the first call would otherwise have to, without a sign of progress."""
+
+
+def check_device_name(device: str) -> None:
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", device):
+        raise OptionError(f"Unknown device {device!r}. Choose one of: cpu, cuda, cuda:N.")
+
+
+def require_device(device: str) -> None:
+    """Asked only where the work is done, since a cluster's client needs no GPU."""
+    check_device_name(device)
+    if device == "cpu":
+        return
+    require_extra("torch", f"The device {device}", "torch", "transformers")
+    import torch
+
+    if (torch.device(device).index or 0) >= (count := torch.cuda.device_count()):
+        remedy = "check nvidia-smi and CUDA_VISIBLE_DEVICES" if torch.version.cuda else "install a CUDA build of it"
+        raise OptionError(
+            f"There is no device {device}: PyTorch {torch.__version__} finds {count} GPUs. "
+            f"Use the device cpu, or {remedy}."
+        )
+
+
+@cache
+def get_extractor(name: str, device: str = "cpu") -> Extractor:
+    """One shared instance for each name, since an encoder is large. Acoustic sets run on the CPU on any device."""
+    check_device_name(device)
+    if name in ACOUSTIC_SETS:
+        return resolve_name(ACOUSTIC_SETS[name])()
+    family = next((key for key in FEATURE_SETS if ":" in key and name.startswith(key.split("<")[0])), name)
+    return resolve_name(choose("feature set", family, FEATURE_SETS | ACOUSTIC_SETS))(name, device)

@@ -24,7 +24,7 @@ from huggingface_hub import constants, get_session, hf_hub_url, try_to_load_from
 from huggingface_hub.errors import HFValidationError, OfflineModeIsEnabled
 from huggingface_hub.utils import get_token_to_send, httpx
 
-from emotune.features.whisper.variants import CONFIG_FILE, WEIGHTS_FILE
+from emotune.features.variants import CONFIG_FILE, WEIGHTS_FILE
 from emotune.records.errors import ModelError
 from emotune.records.files import atomic_path
 from emotune.records.runtime import Progress, cache_folder, no_progress

@@ -1,14 +1,19 @@
-"""Running jobs on every core."""
+"""Running jobs on every core, with a bounded amount of work in flight."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
 
 from emotune.features.analysis import Analysis, Job, analyse
-from emotune.features.cache_keys import CacheKeys
+from emotune.features.cache import CacheKeys
 from emotune.features.extractor import Extractor
-from emotune.features.pipeline import ahead, parts
 from emotune.records.clips import Clip
 from emotune.records.runtime import Runtime
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 NOTHING_NEW = Analysis()
 # So many that one long clip does not leave the other cores idle.
@@ -17,19 +22,52 @@ _JOBS_AHEAD = 1024
 _KEYS_A_TASK = 64
 
 
-class Workers:
-    """Threads of this process, for one run over `count` clips. Results come lazily and in order."""
+def ordered_map(
+    start: Callable[[T], Future[R] | None],
+    items: Iterable[T],
+    ahead: int | Callable[[], int],
+    wait: Callable[[Future[R]], R] = Future.result,
+) -> Iterator[tuple[T, R | None]]:
+    """Each item with the result of its work, lazily and in order, while up to `ahead` later ones are under way.
 
-    def __init__(self, extractor: Extractor | None, runtime: Runtime, count: int) -> None:
+    `start` hands an item to an executor, or gives None if it needs no work. `ahead` may change as workers come and go.
+    """
+    flying: deque[tuple[T, Future[R] | None]] = deque()
+
+    def landed() -> tuple[T, R | None]:
+        item, future = flying.popleft()
+        return item, None if future is None else wait(future)
+
+    for item in items:
+        flying.append((item, start(item)))
+        while len(flying) > (ahead() if callable(ahead) else ahead):
+            yield landed()
+    while flying:
+        yield landed()
+
+
+def parts(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while part := list(islice(remaining, size)):
+        yield part
+
+
+class Workers:
+    """Threads of this process, for one run over `count` clips, or over a stream of decoded ones if that is None."""
+
+    def __init__(self, extractor: Extractor | None, runtime: Runtime, count: int | None) -> None:
         self.extractor, self.runtime, self.count = extractor, runtime, count
         self.threads = ThreadPoolExecutor(runtime.workers)
         # Apart from the others, so that hashing never queues behind an encoder.
         self._hashers = ThreadPoolExecutor(runtime.workers)
+        self._keys = CacheKeys()
 
-    def clip_keys(self, clips: Sequence[Clip]) -> Iterator[bytes | None]:
-        keys = CacheKeys()
-        started = (self._hashers.submit(keys.of_clips, part) for part in parts(clips, _KEYS_A_TASK))
-        return (key for future in ahead(started, 2 * self.runtime.workers) for key in future.result())
+    def clip_keys(self, clips: Iterable[Clip]) -> Iterator[bytes | None]:
+        if self.count is None:
+            return map(self._keys.of_clip, clips)
+        tasks, ahead = parts(clips, _KEYS_A_TASK), 2 * self.runtime.workers
+        done = ordered_map(lambda part: self._hashers.submit(self._keys.of_clips, part), tasks, ahead)
+        return (key for _, keys in done for key in keys or ())
 
     def run_jobs(self, jobs: Iterable[Job | None]) -> Iterator[Analysis]:
         """None stands for a clip that needs nothing, so that reading ahead stays bounded in a cached corpus.
@@ -39,18 +77,18 @@ class Workers:
         jobs = self.prepared(jobs)
         if self.count == 1:
             return (analyse(job, self.extractor, self.runtime.workers) if job else NOTHING_NEW for job in jobs)
-        return (future.result() if future else NOTHING_NEW for future in ahead(map(self._start, jobs), _JOBS_AHEAD))
+        # A stream's clips hold their samples, so fewer of them may wait.
+        ahead = _JOBS_AHEAD if self.count else 4 * self.runtime.workers
+        return (analysis or NOTHING_NEW for _, analysis in ordered_map(self._start, jobs, ahead))
 
     def prepared(self, jobs: Iterable[Job | None]) -> Iterator[Job | None]:
         """The jobs, with the extractor made ready just before the first that needs it."""
-        remaining = iter(jobs)
-        for job in remaining:
-            if job and job.vector and self.extractor:
+        ready = False
+        for job in jobs:
+            if not ready and job and job.vector and self.extractor:
                 self.extractor.prepare(self.runtime.progress)
-                yield job
-                break
+                ready = True
             yield job
-        yield from remaining
 
     def close(self) -> None:
         self._hashers.shutdown(cancel_futures=True)

@@ -9,10 +9,9 @@ import yaml
 
 from emotune.formats.locate import locate
 from emotune.formats.table_clips import clips_of
+from emotune.formats.tables import read_table
 from emotune.formats.tables.header import meaning
-from emotune.formats.tables.limits import MAX_YAML_BYTES, MAX_YAML_DEPTH, refuse_above
-from emotune.formats.tables.reader import read_table
-from emotune.formats.tables.text import read_text
+from emotune.formats.tables.limits import MAX_YAML_BYTES, MAX_YAML_DEPTH, read_text, refuse_above
 from emotune.records.clips import Clip, Corpus, ReadOptions
 from emotune.records.errors import CorpusError
 

@@ -8,10 +8,9 @@ from dataclasses import replace
 from types import ModuleType
 
 from emotune.formats.folder import read_folder
-from emotune.formats.locate import file_identities
-from emotune.formats.media import SKIPPED_SUFFIXES, has_audio_suffix, starts_like_audio, visible_files
+from emotune.formats.locate import SKIPPED_SUFFIXES, file_identities, has_audio_suffix, starts_like_audio, visible_files
 from emotune.formats.published import with_published
-from emotune.formats.tables.reader import NotAManifestError, read_table, table_format
+from emotune.formats.tables import NotAManifestError, read_table, table_format
 from emotune.records.clips import Clip, Corpus, ReadOptions
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.files import PathLike

@@ -1,7 +1,8 @@
-"""Tables whose numbers stand in for the audio."""
+"""Tables whose numbers stand in for the audio: reading anyone's, and writing our own."""
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -10,16 +11,17 @@ import pyarrow as pa
 import pyarrow.compute
 
 from emotune.formats.cells import MISSING, is_summary
-from emotune.formats.folder_labels import is_feeling
+from emotune.formats.locate import has_audio_suffix
 from emotune.formats.manifest import FIELDS
-from emotune.formats.media import has_audio_suffix
 from emotune.formats.quantities import decimal_mark, number
 from emotune.formats.table_clips import clips_of
+from emotune.formats.tables import table_module
 from emotune.formats.tables.header import meaning, plain, words
 from emotune.formats.tables.table import Table
-from emotune.records.clips import Corpus, ReadOptions
-from emotune.records.errors import CorpusError
-from emotune.records.labels import canonical_label
+from emotune.records.clips import Clip, Corpus, ReadOptions
+from emotune.records.errors import CorpusError, choose
+from emotune.records.files import PathLike, atomic_path
+from emotune.records.labels import canonical_label, is_feeling
 
 OWN_HEADER = [*FIELDS, "status"]
 # A manifest may carry a few ratings and measurements. The smallest usual feature set is 12 cepstral coefficients.
@@ -31,6 +33,8 @@ _NOT_A_FEATURE = re.compile(
     r"(id|code|index|idx|enc|encoded|encoding|num|number|numeric|no|int)?"
 )
 _RATING_WORDS = frozenset({"rater", "rating", "annotator", "judge", "vote", "votes", "responses", "agreement"})
+# The module of each has `write`, which takes the columns that describe the clips, the features' names and their values.
+FEATURE_FORMATS = (".csv", ".parquet", ".npz", ".arff")
 
 
 def is_own(table: Table) -> bool:
@@ -48,7 +52,9 @@ def feature_columns(table: Table, roles: dict[str, int]) -> list[int]:
         for column, name in enumerate(table.header)
         if column not in roles.values()
         and not meaning(name)
-        and not (_NOT_A_FEATURE.fullmatch(plain(name)) or is_feeling(canonical_label(name)))
+        and not is_feeling(canonical_label(name))
+        # With fractions in it, y is a coordinate and not a class's number.
+        and (not _NOT_A_FEATURE.fullmatch(plain(name)) or (plain(name) == "y" and count_measurements(table, [column])))
         and not (scores and name.startswith("p_"))
         and (_is_numeric(table, column) if table.features is None else column in table.features)
     ]
@@ -178,3 +184,25 @@ def _numbers(table: Table, column: int, mark: str | None) -> np.ndarray | list[f
             problem = f"{text[:60]!r} in {table.header[column]!r} {error}. Write it like 1234.5, or leave it empty."
             raise table.error(row, problem) from None
     return values
+
+
+def check_feature_path(path: PathLike) -> None:
+    """Refuse an unknown extension, before any features are computed."""
+    choose("feature file extension", os.path.splitext(path)[1].lower(), dict.fromkeys(FEATURE_FORMATS))
+
+
+def write_features(
+    path: PathLike, clips: Sequence[Clip], columns: Sequence[str], values: np.ndarray, statuses: Sequence[str]
+) -> None:
+    """Write one row for each clip, in the format of the extension. Rows whose status is not "ok" have no values."""
+    check_feature_path(path)
+    values = np.asarray(values, np.float32)
+    if values.shape != (len(clips), len(columns)) or len(statuses) != len(clips):
+        raise ValueError(f"Expected {len(clips)} statuses and values shaped {len(clips), len(columns)}: {values.shape}")
+    failed = np.array([status != "ok" for status in statuses], bool)
+    if not np.isnan(values[failed]).all():
+        values = np.where(failed[:, None], np.float32("nan"), values)
+    described = {name: [getattr(clip, name) for clip in clips] for name in FIELDS} | {"status": list(statuses)}
+    described["path"] = [name.encode(errors="backslashreplace").decode() for name in described["path"]]
+    with atomic_path(path) as temporary:
+        table_module(os.fspath(path)).write(temporary, described, columns, values)

@@ -6,8 +6,8 @@ from collections import Counter
 
 from emotune.formats.locate import locate
 from emotune.formats.table_clips import clips_of
+from emotune.formats.tables.limits import lines, read_text
 from emotune.formats.tables.table import Table
-from emotune.formats.tables.text import lines, read_text
 from emotune.records.clips import Corpus, ReadOptions
 from emotune.records.errors import CorpusError
 

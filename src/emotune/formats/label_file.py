@@ -1,6 +1,8 @@
-"""Keeping labels in a table on disk, one change at a time."""
+"""Keeping labels in a table on disk, one change at a time, while every other character of it stays as it is."""
 
+import json
 import os
+import re
 import threading
 import time
 from collections import Counter
@@ -10,19 +12,18 @@ from types import EllipsisType
 
 from filelock import FileLock
 
+from emotune.formats.cells import csv_line, labeller, why_not_a_class
 from emotune.formats.corpus import DEFAULTS, corpus_files, read_with_manifests, reading, refuse_overwrite
-from emotune.formats.editable_csv import EditableCsv
-from emotune.formats.guesses import guess_marks
-from emotune.formats.label_map import labeller, why_not_a_class
 from emotune.formats.locate import file_identities
 from emotune.formats.manifest import relative_to, write_manifest
 from emotune.formats.published import with_codes
 from emotune.formats.roles import find_roles
+from emotune.formats.table_clips import guess_marks
 from emotune.formats.table_corpus import read_manifest
-from emotune.formats.tables import delimited
+from emotune.formats.tables import delimited, table_format
+from emotune.formats.tables.delimited import split_rows
 from emotune.formats.tables.header import seconds_per_unit
-from emotune.formats.tables.reader import table_format
-from emotune.formats.tables.text import decode, read_bytes
+from emotune.formats.tables.limits import decode, lines, read_bytes
 from emotune.records.clips import Clip, Corpus, ReadOptions
 from emotune.records.errors import CorpusError, EmotuneError, OptionError
 from emotune.records.files import PathLike, atomic_path
@@ -253,3 +254,39 @@ def _sync_folder(path: str) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+class EditableCsv:
+    """Rows count from 0, as they stand in the file: titles, the header and blank rows included."""
+
+    def __init__(self, data: bytes, separator: str, path: str, encoding: str | None) -> None:
+        self._separator = separator
+        self._encoding = encoding or json.detect_encoding(data)
+        text = decode(data, path, encoding)
+        physical = list(lines(text))
+        ends = [end for _, end in split_rows(text, separator, path)]
+        self._rows = ["".join(physical[first:end]) for first, end in zip([0, *ends], ends, strict=False)]
+        self._newline = physical[0][len(physical[0].rstrip("\r\n")) :] or "\n"
+        escaped = re.escape(separator)
+        quoted = r'"(?:[^"\t]|"")*+"' if separator == "\t" else r'"(?:[^"]|"")*+"'
+        self._cell = re.compile(rf"((?: *{quoted})?[^{escaped}]*){escaped}")
+
+    def set(self, row: int, column: int, value: str | None) -> None:
+        body = self._rows[row].rstrip("\r\n")
+        cells = self._cell.findall(body + self._separator)
+        cells += [""] * (column + 1 - len(cells))
+        cells[column] = csv_line([value])
+        self._rows[row] = self._separator.join(cells) + self._rows[row][len(body) :]
+
+    def add_column(self, header_row: int, column: int, name: str) -> None:
+        for row in range(header_row, len(self._rows)):
+            if self._rows[row].strip():
+                self.set(row, column, name if row == header_row else None)
+
+    def insert_row(self, row: int, values: list[object]) -> None:
+        if not self._rows[row - 1].endswith(("\r", "\n")):
+            self._rows[row - 1] += self._newline
+        self._rows.insert(row, csv_line(values, self._separator) + self._newline)
+
+    def encoded(self) -> bytes:
+        return "".join(self._rows).encode(self._encoding, "surrogateescape")

@@ -1,12 +1,11 @@
 """Writing the native manifest: a CSV whose paths are relative to its own folder."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import TextIO
 
-from emotune.formats.rows import write_csv
-from emotune.records.clips import Clip
+from emotune.formats.rows import write_rows
+from emotune.records.clips import Clip, Row
 from emotune.records.files import PathLike, atomic_path
 
 FIELDS = ("path", "label", "speaker", "start", "end", "fold", "channel")
@@ -18,16 +17,16 @@ def write_manifest(clips: Iterable[Clip], path: PathLike) -> None:
         atomic_path(path) as temporary,
         temporary.open("w", encoding="utf-8", errors="surrogateescape", newline="") as stream,
     ):
-        write_manifest_rows(clips, stream, os.path.dirname(path))
+        write_rows(manifest_rows(clips, os.path.dirname(path)), stream, "csv")
 
 
-def write_manifest_rows(clips: Iterable[Clip], stream: TextIO, folder: PathLike = ".") -> None:
-    """Write a manifest that belongs in `folder`. It has path, label and any other column that has a value."""
+def manifest_rows(clips: Iterable[Clip], folder: PathLike = ".") -> Iterator[Row]:
+    """The rows of a manifest that belongs in `folder`: path, label and any other column that has a value."""
     clips = list(clips)
     extras = [name for name in FIELDS[2:] if any(getattr(clip, name) is not None for clip in clips)]
     relative = relative_to(folder)
-    rows = ((relative(clip.path), clip.label, *[getattr(clip, name) for name in extras]) for clip in clips)
-    write_csv(("path", "label", *extras), rows, stream)
+    for clip in clips:
+        yield {"path": relative(clip.path), "label": clip.label, **{name: getattr(clip, name) for name in extras}}
 
 
 def relative_to(folder: PathLike) -> Callable[[str], str]:

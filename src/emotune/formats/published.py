@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from emotune.formats.label_map import labeller
+from emotune.formats.cells import labeller
 from emotune.records.clips import Corpus
 from emotune.records.labels import canonical_label
 

@@ -5,15 +5,14 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from emotune.formats.folder_labels import is_feeling
-from emotune.formats.media import has_audio_suffix
+from emotune.formats.locate import has_audio_suffix
 from emotune.formats.published import MELD_FOLDERS
 from emotune.formats.quantities import rough_times
 from emotune.formats.tables.header import HEADERS, meaning, plain, words
 from emotune.formats.tables.table import Table
 from emotune.records.clips import ReadOptions
 from emotune.records.errors import CorpusError, choose
-from emotune.records.labels import canonical_label
+from emotune.records.labels import canonical_label, is_feeling
 
 # Words that make a header look like a role's. They bring a note or a refusal, and never give a column the role.
 _HINTS = {

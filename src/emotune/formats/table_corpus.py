@@ -14,14 +14,13 @@ from emotune.formats.feature_table import (
     is_own,
     read_features,
 )
-from emotune.formats.locate import find_audio, none_found_message
+from emotune.formats.locate import find_audio, has_audio_suffix, none_found_message
 from emotune.formats.manifest import FIELDS
-from emotune.formats.media import has_audio_suffix
 from emotune.formats.published import with_published
 from emotune.formats.roles import find_roles, headers, note_unused_roles, refuse_unread_times
 from emotune.formats.table_clips import check_unicode, clips_of
+from emotune.formats.tables import NotAManifestError
 from emotune.formats.tables.header import meaning, plain
-from emotune.formats.tables.reader import NotAManifestError
 from emotune.formats.tables.table import Table
 from emotune.records.clips import Clip, Corpus, ReadOptions
 from emotune.records.errors import CorpusError

@@ -11,22 +11,23 @@ from emotune.records.errors import choose, require_extra
 if TYPE_CHECKING:
     from emotune.methods.base import Method
 
+DEFAULT_METHOD = "ridge"
 METHODS: dict[str, str] = {
     "ridge": "emotune.methods.ridge.estimator:AdaptiveRidge",
     "sae-svm": "emotune.methods.networks.sae:SaeSvm",
     "sae-dnn": "emotune.methods.networks.sae:SaeDnn",
-    "class-sae": "emotune.methods.networks.class_sae:ClassSae",
+    "class-sae": "emotune.methods.networks.sae:ClassSae",
     "dbn": "emotune.methods.networks.dbn:Dbn",
-    "dnn": "emotune.methods.networks.dnn:Dnn",
+    "dnn": "emotune.methods.networks.perceptron:Dnn",
     "svm": "emotune.methods.svm:Svm",
-    "knn": "emotune.methods.knn:Knn",
-    "rbf": "emotune.methods.rbf:RbfNetwork",
+    "knn": "emotune.methods.baselines:Knn",
+    "rbf": "emotune.methods.baselines:RbfNetwork",
     "coral": "emotune.methods.coral:Coral",
 }
 
 # The only classes that a model file may name, each with its module.
-SCORER_PARTS: dict[str, str] = {
-    "RidgeScorer": "emotune.methods.ridge.scorer",
+HEAD_PARTS: dict[str, str] = {
+    "RidgeHead": "emotune.methods.ridge.head",
     "Chain": "emotune.methods.layers",
     "Standardise": "emotune.methods.layers",
     "Dense": "emotune.methods.layers",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emotune.methods.settings import Positive
+from emotune.methods.base import Positive
 from emotune.methods.staged import Representation
 from emotune.methods.svm import Svm
 from emotune.methods.training_set import TrainingSet

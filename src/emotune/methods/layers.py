@@ -1,15 +1,14 @@
 """The few parts that the papers' methods and their baselines are made of, once fitted."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from emotune.methods.scorer import Scorer
+from emotune.methods.heads import Head, blocks, softmax
 
 LEAKY_SLOPE = 0.01
-_BLOCK_ROWS = 512
 
 _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda values: values,
@@ -88,17 +87,16 @@ class NeighbourVote(Layer):
 
 
 @dataclass(frozen=True, eq=False)
-class Chain(Scorer):
-    """Layers in turn, then a softmax over the classes marked in `taught`. The others had no labelled clip."""
+class Chain(Head):
+    """Layers in turn, then a softmax over the classes marked in `trained`. The others had no labelled clip."""
 
     layers: tuple[Layer, ...]
-    taught: np.ndarray
+    trained: np.ndarray
 
     def probabilities(self, features: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-        scores = np.full((len(features), len(self.taught)), -np.inf)
-        scores[:, self.taught > 0] = through(self.layers, features)
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        scores = np.full((len(features), len(self.trained)), -np.inf)
+        scores[:, self.trained > 0] = through(self.layers, features)
+        return softmax(scores)
 
 
 def through(layers: Iterable[Layer], rows: np.ndarray) -> np.ndarray:
@@ -110,11 +108,6 @@ def through(layers: Iterable[Layer], rows: np.ndarray) -> np.ndarray:
             values = layer(values)
         results.append(values)
     return np.concatenate(results)
-
-
-def blocks(count: int) -> Iterator[slice]:
-    """Runs of rows that are short enough for their distances to every training clip to fit in memory."""
-    return (slice(start, start + _BLOCK_ROWS) for start in range(0, max(count, 1), _BLOCK_ROWS))
 
 
 def squared_distances(rows: np.ndarray, points: np.ndarray) -> np.ndarray:

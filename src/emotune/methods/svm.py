@@ -7,11 +7,10 @@ from typing import Annotated
 import numpy as np
 from sklearn.svm import SVC
 
+from emotune.methods.base import Positive, one_of
 from emotune.methods.layers import Dense, GaussianKernel, Layer, PairVote, through
-from emotune.methods.scaling import total_variance
-from emotune.methods.settings import Positive, one_of
-from emotune.methods.sharpness import fit_sharpness
-from emotune.methods.staged import StagedMethod
+from emotune.methods.staged import StagedMethod, total_variance
+from emotune.methods.temperature import likeliest_temperature
 from emotune.methods.training_set import TrainingSet
 from emotune.records.runtime import Progress
 
@@ -44,8 +43,8 @@ class Svm(StagedMethod):
             held = folds == fold
             scores[held] = through((*self._margins(data.rows(~held), weights[~held]), vote), data.features[held])
         held = folds >= 0
-        sharpness = fit_sharpness(scores[held], data.labels[held], weights[held]) if held.any() else 1.0
-        *kernel, margins = self._margins(data, weights, sharpness)
+        temperature = likeliest_temperature(scores[held], data.labels[held], weights[held]) if held.any() else 1.0
+        *kernel, margins = self._margins(data, weights, 1 / temperature)
         progress("Fitting the SVM", _FOLDS + 1, _FOLDS + 1)
         return (*kernel, margins, vote)
 

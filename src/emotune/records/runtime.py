@@ -44,7 +44,9 @@ def _control_groups(process: Path) -> Iterator[Path]:
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("EMOTUNE_CACHE") or "~/.cache/emotune").expanduser()
+    folder = os.path.expanduser(os.environ.get("EMOTUNE_CACHE") or "~/.cache/emotune")
+    # A user without a home gets a folder that cannot be made, which counts as any other cache that cannot be written.
+    return Path(os.devnull, "emotune") if folder.startswith("~") else Path(folder)
 
 
 @dataclass(frozen=True)
@@ -60,3 +62,6 @@ class Runtime:
     @property
     def workers(self) -> int:
         return self.jobs or usable_cores()
+
+
+RUNTIME = Runtime()

@@ -1,11 +1,11 @@
-"""What an adaptation did, for people."""
+"""What a model is and what an adaptation did, for people."""
 
 from collections.abc import Iterator
 
-from emotune.evaluation.results import AdaptationSummary
+from emotune.adaptation import AdaptationSummary
+from emotune.model import Model
 from emotune.records.document import Block, Document, Heading, Paragraph, Plot, Series, Table
-from emotune.report.picture import picture_blocks
-from emotune.report.scores import caveats, details, difference, score_table
+from emotune.report.scores import caveats, details, difference, picture_blocks, score_table
 from emotune.report.wording import counted
 
 
@@ -24,7 +24,7 @@ def adaptation_document(summary: AdaptationSummary, *, full: bool = False, audio
 def _estimate(summary: AdaptationSummary) -> Iterator[Block]:
     if not summary.estimates:
         yield Paragraph(
-            "There are too few labels to say how good the model is. 'emotune suggest' picks the clips to label."
+            "There are too few held-out labels to say how good the model is. 'emotune suggest' picks clips to label."
         )
         return
     yield score_table(f"Held-out estimate in %, on {counted(len(summary.clips), 'labelled clip')}", summary.estimates)
@@ -58,3 +58,33 @@ def _shares(summary: AdaptationSummary) -> Plot:
         for stage, counts in _stages(summary).items()
     ]
     return Plot("Share of each predicted class", "bars", "", "clips (%)", series, summary.classes)
+
+
+def model_document(model: Model) -> Document:
+    card, features = model.card, model.card.features
+    detail = f"{len(features.columns)} columns" if features.columns else f"version {features.version}"
+    rows = [
+        [each.role, each.corpus, str(each.clips), str(each.labelled), str(each.speakers), each.terms or "its owner's"]
+        for each in card.history
+    ]
+    kept = []
+    if model.adaptation:
+        kept.append(
+            f"It keeps the features, labels and speaker ids of {counted(len(model.adaptation.speakers), 'clip')}, so "
+            "that it can be updated. For a copy without them, adapt with --final."
+        )
+    terms = "Terms: none known beyond those of your own corpora."
+    if card.terms:
+        terms = (
+            f"Terms: {', '.join(card.terms)}. A model inherits the terms of its data, and so does every model adapted "
+            "from it. For a model free of them, run 'emotune train' on recordings that you have the rights to."
+        )
+    return Document(
+        f"emotune model: {card.method} on {features.name} ({detail})",
+        [
+            Paragraph(f"Classes: {', '.join(card.classes)}"),
+            Table("Fitted on", ["role", "corpus", "clips", "labelled", "speakers", "terms"], rows),
+            *map(Paragraph, kept),
+            Paragraph(terms),
+        ],
+    )

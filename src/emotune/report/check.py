@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from emotune.evaluation.checks.confounding import Confounding
-from emotune.evaluation.checks.findings import CorpusCheck, Duplicates
+from emotune.checks.census import Confounding
+from emotune.checks.findings import CorpusCheck, Duplicates
 from emotune.records.document import Block, Document, Heading, Paragraph, Table
 from emotune.report.wording import clip_name, counted
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from emotune.evaluation.results import CrossCorpus, CurvePoint, Evaluation
+from emotune.evaluation import CrossCorpus, CurvePoint, Evaluation
 from emotune.records.document import Block, Document, Heading, Heatmap, Paragraph, Plot, Series, Table
-from emotune.report.cells import percentage
-from emotune.report.picture import picture_blocks
-from emotune.report.scores import caveats, confusion, details, difference, interval, score_table
-from emotune.report.wording import counted, system_name
+from emotune.report.scores import caveats, confusion, details, difference, interval, picture_blocks, score_table
+from emotune.report.wording import counted, percentage, system_name
 
 _UAR = "UAR (%)"
 
@@ -34,6 +32,7 @@ def _summary(result: Evaluation) -> Iterator[Block]:
 def _short(result: Evaluation) -> Iterator[Block]:
     yield Paragraph(result.protocol)
     yield score_table(f"Scores in %, with intervals from resampling {result.resampled}", result.scores)
+    yield from _other_splits(result)
     yield from _comparisons(result)
     yield confusion(result.scores[0])
     if result.curve:
@@ -45,6 +44,7 @@ def _full(result: Evaluation, audio: bool) -> Iterator[Block]:
     own = [score for score in result.scores if score.system == first.system]
     yield Heading("Scores")
     yield score_table("Scores in %", result.scores)
+    yield from _other_splits(result)
     if len(result.scores) > 1:
         yield _score_bars(result)
     yield from _comparisons(result)
@@ -73,6 +73,11 @@ def _full(result: Evaluation, audio: bool) -> Iterator[Block]:
     if result.cross_corpus:
         yield from _cross_corpus(result.cross_corpus)
     yield from details(own, result.clips, audio)
+
+
+def _other_splits(result: Evaluation) -> Iterator[Block]:
+    for name, scores in result.other_splits.items():
+        yield score_table(f"Scores in % on the split {name}, of {counted(len(scores[0].truth), 'clip')}", scores)
 
 
 def _score_bars(result: Evaluation) -> Plot:

@@ -6,9 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from emotune.records.document import Chart, Document, Heading, Paragraph, Sound, Table
 from emotune.records.files import PathLike, atomic_path
-from emotune.report.cells import figure_columns
 from emotune.report.charts import WIDTH, draw
-from emotune.report.markup import add
+from emotune.report.wording import add, figure_columns
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; media-src data:"
 # A wide chart that is scaled down to a phone cannot be read, so each is drawn for both.

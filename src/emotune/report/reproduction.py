@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from emotune.evaluation.papers.published import PUBLISHED, PUBLISHED_RECALL
-from emotune.evaluation.papers.results import DEFAULT_METHOD, Cell, Measurement, Reproduction
+from emotune.papers.results import DEFAULT_ROW, PUBLISHED, PUBLISHED_RECALL, Cell, Measurement, Reproduction
 from emotune.records.document import Block, Document, Heading, Heatmap, Paragraph, Plot, Series, Table
 
 _TITLES = {
@@ -30,7 +29,7 @@ def reproduction_document(result: Reproduction) -> Document:
     seeds = "from one seed" if result.seeds == 1 else f"as the mean and standard deviation over {result.seeds} seeds"
     summary = f"{' to '.join(result.corpora)}, on {result.features}. Accuracy in %, {seeds}."
     if result.default:
-        summary += f' "{DEFAULT_METHOD}" is {result.default}, under the same splits.'
+        summary += f' "{DEFAULT_ROW}" is {result.default}, under the same splits.'
     blocks: list[Block] = [Paragraph(summary)]
     for name in dict.fromkeys(cell.experiment for cell in result.measurements):
         blocks += _SECTIONS[name](_Experiment(result, name))

@@ -1,19 +1,22 @@
 """The blocks that show scores, whether they come from evaluating or from adapting."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from emotune.evaluation.metrics import Score, wilson_bounds
 from emotune.records.clips import Clip
-from emotune.records.document import Block, Heading, Heatmap, Paragraph, Plot, Series, Table
-from emotune.report.cells import percentage
-from emotune.report.sounds import MOST_SECONDS, sound_of
-from emotune.report.wording import counted, short_names, system_name
+from emotune.records.document import Block, Heading, Heatmap, Paragraph, Plot, Series, Sound, Table
+from emotune.records.errors import AudioError
+from emotune.report.charts.canvas import extent
+from emotune.report.wording import counted, percentage, short_names, system_name
+from emotune.scoring.metrics import Score, wilson_bounds
 
 _ERRORS = 15
 _MOST_SPEAKERS = 500
 _FEWEST_UNITS = 5
+MOST_SECONDS = 15
+_LEAST_PROBABILITY = 1e-9
 
 
 def interval(score: Score) -> str:
@@ -134,3 +137,42 @@ def _errors(score: Score, clips: Sequence[Clip], audio: bool) -> Iterator[Block]
     )
     header = ["clip", "speaker", "label", "predicted", "confidence", *(["audio"] if audio else [])]
     yield Table("The most confident errors", header, rows)
+
+
+def sound_of(clip: Clip) -> Sound | str:
+    """The start of the clip's own span, as the model heard it. Empty if there is no audio."""
+    from emotune.audio.decode import as_wav
+
+    try:
+        return Sound(as_wav(clip, MOST_SECONDS)) if clip.vector is None else ""
+    except AudioError:
+        return ""
+
+
+def picture_blocks(picture: Mapping[str, np.ndarray], classes: Sequence[str]) -> Iterator[Block]:
+    """Plots of the probabilities, (clips, classes), of the "source" clips and of the target's "before" and "after"."""
+    if not picture:
+        return
+    # A linear head's scores are its log-probabilities, up to a constant for each clip and a temperature.
+    logs = {stage: np.log(found + _LEAST_PROBABILITY) for stage, found in picture.items()}
+    scores = {stage: found - found.mean(axis=1, keepdims=True) for stage, found in logs.items()}
+    plane = np.linalg.svd(scores["after"] - scores["after"].mean(axis=0), full_matrices=False)[2][:2].T
+    plane = np.pad(plane, ((0, 0), (0, 2 - plane.shape[1])))
+    lengths = {stage: np.linalg.norm(found, axis=1).mean() + 1e-12 for stage, found in scores.items()}
+    points = {
+        stage: found @ plane / lengths["after" if stage == "after" else "before"] for stage, found in scores.items()
+    }
+    source = [replace(Series("source", *points["source"].T.tolist()), dashed=True)] if "source" in points else []
+    corners = (np.eye(len(classes)) - 1 / len(classes)) @ plane
+    centres = [Series(name, [x], [y], dashed=True) for name, (x, y) in zip(classes, corners, strict=True)]
+    stages = {stage: Series("target", *points[stage].T.tolist()) for stage in ("before", "after")}
+    span = extent(values for each in (*source, *centres, *stages.values()) for values in (each.x, each.y))
+    yield Heading("Before and after")
+    yield Paragraph(
+        "Each point is a clip, on the two principal components of its scores for the classes, and each cross shows "
+        "where a class lies. New recordings often fall to one side; adaptation moves them among the crosses. "
+        "A large corpus is sampled."
+    )
+    for stage, target in stages.items():
+        title = f"{'Source and target' if source else 'The target'} {stage} adaptation"
+        yield Plot(title, "points", "first component", "second component", [*source, target, *centres], y_range=span)

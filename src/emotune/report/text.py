@@ -2,12 +2,14 @@
 
 import io
 import textwrap
-from itertools import zip_longest
+from itertools import compress, zip_longest
 
-from emotune.formats.rows import write_rows
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
 from emotune.records.document import Document, Heading, Heatmap, Paragraph, Table
-from emotune.report.cells import figure_columns, numbered, percentage
-from emotune.report.markup import printable
+from emotune.report.wording import figure_columns, numbered, percentage, printable
 
 _WIDTH = 100
 _Shown = Heading | Paragraph | Table | Heatmap
@@ -46,14 +48,14 @@ def _underlined(text: str, mark: str) -> str:
 
 
 def _table(table: Table) -> str:
-    columns = []
-    for cells, figures in zip(zip(table.header, *table.rows, strict=True), figure_columns(table), strict=True):
-        words = [cell for cell in cells if isinstance(cell, str)]
-        if len(words) == len(cells):
-            width = max(map(len, words)) if figures else 0
-            columns.append([word.rjust(width) for word in words])
-    stream = io.StringIO()
-    # Headers may repeat, so columns go by number, and that first line is dropped.
-    write_rows(({str(index): cell for index, cell in enumerate(row)} for row in zip(*columns, strict=True)), stream)
-    lines = [f"  {line}".rstrip() for line in stream.getvalue().split("\n")[1:-1]]
-    return "\n".join(filter(None, [printable(table.title), *lines]))
+    grid = Grid.grid(padding=(0, 0, 0, 2), pad_edge=True)
+    # A column of sounds is left out.
+    shown = [all(isinstance(cell, str) for cell in cells) for cells in zip(table.header, *table.rows, strict=True)]
+    for figures in compress(figure_columns(table), shown):
+        grid.add_column(justify="right" if figures else "left", no_wrap=True)
+    for row in (table.header, *table.rows):
+        grid.add_row(*(Text(printable(str(cell))) for cell in compress(row, shown)))
+    # So wide that nothing is wrapped or cut. Text objects are not searched for markup.
+    console = Console(file=(stream := io.StringIO()), width=10**6, color_system=None, force_jupyter=False)
+    console.print(grid)
+    return "\n".join(filter(None, [printable(table.title), *map(str.rstrip, stream.getvalue().split("\n"))]))

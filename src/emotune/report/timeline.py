@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from emotune.formats.timeline.webvtt import clock
-from emotune.formats.timeline.writer import spans_of
+from emotune.formats.timeline.turns import lane_name
+from emotune.formats.timeline.writer import clock, spans_of
+from emotune.records.clips import Prediction
 from emotune.records.document import Document, Lanes, Paragraph, Table
-from emotune.records.predictions import Prediction
 
 _UNNAMED = "speech"
 
@@ -47,7 +47,7 @@ def _segments(segments: Sequence[Prediction]) -> Table:
         [
             clock(segment.start or 0),
             clock(segment.end or 0),
-            segment.speaker or _UNNAMED,
+            lane_name(segment.speaker or _UNNAMED),
             segment.label or segment.status,
             "" if segment.confidence is None else f"{segment.confidence:.0%}",
         ]

@@ -1,13 +1,62 @@
-"""Counts and names in prose. Reports are passed around, so a name shows no more folders than it needs."""
+"""Text, names and figures as every kind of report shows them. Text stays text, whatever users have called things.
 
+Reports are passed around, so a name shows no more folders than it needs.
+"""
+
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PureWindowsPath
+from xml.etree.ElementTree import Element, SubElement
 
 from emotune.records.clips import Clip
+from emotune.records.document import Heatmap, Table
 
+# What XML forbids, terminal escapes, and marks that reverse the direction of the text around them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# A number or a share, which may be followed by its spread or its interval.
+_FIGURE = re.compile(r"[-+]?\d[\d.,]*%?( ± [\d.]+| to [-+]?[\d.]+| \([-+\d. to%]+\))?")
+_WIDEST_HEADER = 110
 _PUBLIC_ENCODER = re.compile(r"hf:\w[\w.-]*/[\w.-]+(@\w+)?$")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def add(parent: Element, tag: str, text: str | None = None, **attributes: str | float | None) -> Element:
+    """Append a child. `stroke_width` is written `stroke-width`, `class_` is `class`, and None is left out."""
+    written = {
+        name.rstrip("_").replace("_", "-"): printable(value) if isinstance(value, str) else f"{round(value, 2):g}"
+        for name, value in attributes.items()
+        if value is not None
+    }
+    child = SubElement(parent, tag, written)
+    child.text = text and printable(text)
+    return child
+
+
+def figure_columns(table: Table) -> list[bool]:
+    """Which columns hold only figures, to be aligned to the right. The first names the rows, and never does."""
+    columns = ([row[index] for row in table.rows if row[index]] for index in range(1, len(table.header)))
+    return [False, *(all(isinstance(cell, str) and _FIGURE.fullmatch(cell) for cell in cells) for cells in columns)]
+
+
+def numbered(heatmap: Heatmap) -> Heatmap:
+    """If the columns repeat the rows, and their names are too many or too long, they go by the rows' numbers."""
+    if list(heatmap.rows) != list(heatmap.columns) or sum(len(name) + 2 for name in heatmap.rows) <= _WIDEST_HEADER:
+        return heatmap
+    numbers = [str(number) for number in range(1, len(heatmap.rows) + 1)]
+    return replace(
+        heatmap, rows=[f"{name} ({n})" for name, n in zip(heatmap.rows, numbers, strict=True)], columns=numbers
+    )
+
+
+def percentage(value: float, digits: int = 1) -> str:
+    """Empty where there is no value."""
+    return f"{value:.{digits}f}" if math.isfinite(value) else ""
 
 
 def counted(count: int, noun: str) -> str:

@@ -8,13 +8,15 @@ from fastapi import Depends, FastAPI, Request, Response
 from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
-from emotune.api.labelling import LabelConflictError, Labelling, UnknownClipError
-from emotune.audio.playable import as_wav
+from emotune.audio.decode import as_wav
+from emotune.formats.label_file import LabelConflictError
+from emotune.labelling import Labelling, UnknownClipError
+from emotune.model_file import write_model
 from emotune.records.clips import Clip
 from emotune.records.errors import AudioError, CorpusError, OptionError
 from emotune.web.access import Access
+from emotune.web.admission import bounded_body
 from emotune.web.site import Json, make_site
-from emotune.web.uploads import bounded_body
 
 PLAYED_SECONDS = 120
 _MAX_BODY = 100_000
@@ -48,15 +50,15 @@ def label_app(session: Labelling, title: str, output: Path, access: Access) -> F
     app = make_site("label.html", access, _STATUSES, openapi_url=None)
 
     def state(back_to: str | None = None, **more: Any) -> Response:
-        standing = session.standing()
-        clip_id = back_to or standing.next
+        progress = session.state()
+        clip_id = back_to or progress.next
         return Json(
             {
                 "corpus": title,
                 "labels_file": session.file.path,
-                "classes": [{"name": label, "count": count} for label, count in standing.counts.items()],
-                "clips": standing.clips,
-                "skipped": standing.skipped,
+                "classes": [{"name": label, "count": count} for label, count in progress.counts.items()],
+                "clips": progress.clips,
+                "skipped": progress.skipped,
                 "clip": clip_id and _described(clip_id, session.clip(clip_id)),
                 "played_seconds": PLAYED_SECONDS,
                 **more,
@@ -107,7 +109,7 @@ def label_app(session: Labelling, title: str, output: Path, access: Access) -> F
     @app.post("/model")
     def save() -> Response:
         model = session.model()
-        model.save(path := session.destination(output))
+        write_model(model, path := session.destination(output))
         labels = model.card.history[-1].labelled
         return Json({"path": str(path), "labels": labels, "classes": model.classes, "terms": model.card.terms})
 

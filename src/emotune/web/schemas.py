@@ -5,12 +5,10 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from emotune.api.recognizer import Recognizer
 from emotune.audio.convert import MAX_CHANNELS
-from emotune.audio.defaults import MAX_SEGMENT, MIN_PAUSE
-from emotune.records.clips import SAMPLE_RATE
+from emotune.model import Model
+from emotune.records.clips import MAX_SEGMENT, MIN_PAUSE, SAMPLE_RATE, Status
 from emotune.records.errors import OptionError
-from emotune.records.predictions import Status
 
 _CHANNEL = Field(None, ge=1, description="Use only this channel, counted from 1.")
 
@@ -22,7 +20,7 @@ class Options(BaseModel):
     speaker: str | None = Field(None, description="The speaker's id, as given when the model was adapted.")
 
     @classmethod
-    def read(cls, fields: Mapping[str, str], model: Recognizer) -> Self:
+    def read(cls, fields: Mapping[str, str], model: Model) -> Self:
         """A misspelt option is refused, since ignoring it would give a wrong result."""
         if unknown := sorted(fields.keys() - {*cls.model_fields, "token"}):
             raise OptionError(f"Unknown option {unknown[0]!r}. Choose from: {', '.join(cls.model_fields)}.")
@@ -61,7 +59,7 @@ class LiveOptions(SegmentOptions):
 
 
 class Row(BaseModel):
-    """As `emotune predict --format jsonl` prints it, with a probability `p_<class>` for each class."""
+    """As `emotune predict --format jsonl` prints it, with a `p_<class>` for each class, and any `channel`."""
 
     model_config = ConfigDict(extra="allow")
 

@@ -1,24 +1,27 @@
-"""The prediction server."""
+"""The prediction server: clips and recordings as uploads, and live audio over a WebSocket."""
 
+import asyncio
+import json
 from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
-from fastapi import FastAPI, Request, Response, WebSocket
+from fastapi import FastAPI, HTTPException, Request, Response, WebSocket, WebSocketDisconnect
+from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
-from emotune.api.recognizer import Recognizer
-from emotune.api.vectors import extractor_of
 from emotune.audio.decode import decode
-from emotune.records.clips import SAMPLE_RATE, Clip, Waveform
-from emotune.records.errors import AudioError, OptionError
-from emotune.records.predictions import Prediction
+from emotune.dataset import extractor_of
+from emotune.recognizer import Recognizer
+from emotune.records.clips import SAMPLE_RATE, Clip, Prediction, Waveform
+from emotune.records.errors import AudioError, EmotuneError, OptionError
 from emotune.records.runtime import Runtime
-from emotune.web import schemas
+from emotune.web import admission, schemas
 from emotune.web.access import Access
-from emotune.web.live_socket import follow_live
-from emotune.web.site import Json, make_site
-from emotune.web.uploads import Upload, Uploads
-from emotune.web.workers import Workers
+from emotune.web.admission import RequestQueue, Upload, Uploads
+from emotune.web.schemas import LiveOptions
+from emotune.web.site import Json, cause_of, make_site
 
 MAX_PREDICT_SECONDS = 600
 MAX_TIMELINE_SECONDS = 4 * 3600
@@ -26,11 +29,12 @@ _DESCRIPTION = (
     "Speech emotion recognition. Uploads are held in memory only. For live audio, open a WebSocket at "
     "`/live?rate=16000`, send binary messages of 16-bit PCM and then the text `end`, and get a row for each segment."
 )
+_DONE, _REFUSED, _BUSY = 1000, 1008, 1013
 
 
 def serve_app(model: Recognizer, access: Access, runtime: Runtime, *, queue: int, max_upload: int) -> FastAPI:
     """`queue` bounds the requests that are held at once, and `max_upload` the bytes of each."""
-    workers, uploads = Workers(runtime, queue), Uploads(max_upload)
+    workers, uploads = RequestQueue(runtime, queue), Uploads(max_upload)
     model.prepare(runtime)
     _warm_up(model, workers.alone)
     statuses: dict[type[Exception], int] = {AudioError: 422, OptionError: 422}
@@ -74,7 +78,7 @@ def serve_app(model: Recognizer, access: Access, runtime: Runtime, *, queue: int
 
     @app.websocket("/live")
     async def live(socket: WebSocket) -> None:
-        await follow_live(model, socket, workers)
+        await _follow_live(model, socket, workers)
 
     return app
 
@@ -93,10 +97,10 @@ def _predict(model: Recognizer, upload: Upload, options: schemas.PredictOptions,
     (found,) = model.predict(clip, classes=options.classes, coverage=options.coverage, runtime=runtime)
     if found.error:
         raise AudioError(found.error)
-    return found
+    return replace(found, channel=options.channel, lists_channel=options.channel is not None)
 
 
-async def _timeline(model: Recognizer, upload: Upload, workers: Workers, request: Request) -> dict[str, object]:
+async def _timeline(model: Recognizer, upload: Upload, workers: RequestQueue, request: Request) -> dict[str, object]:
     """It queues again for each segment, so that it holds up no short request, and stops if its client leaves."""
     options = schemas.TimelineOptions.read(upload.fields, model).model_dump()
     rows: list[object] = []
@@ -117,3 +121,51 @@ async def _timeline(model: Recognizer, upload: Upload, workers: Workers, request
         await workers.run(lambda _: steps.close())  # Closing waits for the batch in hand.
         raise
     return answer
+
+
+async def _follow_live(model: Recognizer, socket: WebSocket, workers: RequestQueue) -> None:
+    await socket.accept()
+    with suppress(WebSocketDisconnect):
+        try:
+            with workers.place():
+                await _follow(model, socket, workers)
+            return await socket.close(_DONE)
+        except HTTPException as error:
+            code, cause = _BUSY, error.detail
+        except TimeoutError:
+            code, cause = _REFUSED, f"No audio arrived for {admission.STALL_SECONDS:g} s. Connect again."
+        except (EmotuneError, ValidationError) as error:
+            code, cause = _REFUSED, cause_of(error)
+        await socket.send_text(json.dumps({"detail": cause}))
+        await socket.close(code)
+    return None
+
+
+async def _follow(model: Recognizer, socket: WebSocket, workers: RequestQueue) -> None:
+    options = LiveOptions.read(socket.query_params, model)
+    settings = options.model_dump(exclude={"channels", "encoding"})
+    live = await workers.run(lambda _: model.live(**settings, runtime=workers.sharing))
+    frame = np.dtype((np.dtype(options.encoding).newbyteorder("<"), (options.channels,)))
+    pending, ended = b"", False
+
+    def step(_: object) -> list[str]:
+        nonlocal pending
+        # A message may end in the middle of a sample.
+        whole = len(pending) // frame.itemsize
+        pcm, pending = np.frombuffer(pending, frame, whole), pending[whole * frame.itemsize :]
+        found = live.feed(pcm) + (live.close() if ended else [])
+        return [json.dumps(segment.row()) for segment in found]
+
+    # The first chunk tells the timeline which axis is time, so it must be longer than it is wide.
+    least = frame.itemsize * (options.channels + 1)
+    while not ended:
+        message = await asyncio.wait_for(socket.receive(), admission.STALL_SECONDS)
+        if message["type"] == "websocket.disconnect":
+            raise WebSocketDisconnect
+        ended = message.get("text") is not None
+        if ended and message["text"].strip() != "end":
+            raise OptionError("Found a text message. Send audio as binary messages, and then the text 'end'.")
+        pending += message.get("bytes") or b""
+        if ended or len(pending) >= least:
+            for row in await workers.run(step):
+                await socket.send_text(row)

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from emotune.features.acoustic import frames, lpc
-from emotune.features.acoustic.contours import delta, smooth
-from emotune.features.acoustic.mfcc import mfcc
-from emotune.features.acoustic.peaks import refine_peak
+from emotune.features.acoustic.frames import delta, mfcc, smooth
+from emotune.features.acoustic.kernels import refine_peak
 from tests.features.acoustic.voices import noise
 
 SEEDS = st.integers(0, 2**32 - 1)

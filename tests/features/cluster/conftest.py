@@ -13,7 +13,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 NOTING = """
 import os, pathlib
 import numpy as np
-from emotune.features import catalog, extractor
+from emotune.features import extractor
 
 class Noting(extractor.Extractor):
     name, version, columns = "noting", "1", tuple(map(str, range(2000)))
@@ -27,7 +27,7 @@ class Noting(extractor.Extractor):
             os.kill(os.getpid(), 9)
         return np.full(2000, len(samples), np.float32)
 
-catalog.ACOUSTIC_SETS["noting"] = "noting:Noting"
+extractor.ACOUSTIC_SETS["noting"] = "noting:Noting"
 """
 
 

@@ -3,18 +3,18 @@ import socket
 import tracemalloc
 import wave
 from collections import Counter
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import pytest
 
 import emotune
 from emotune.audio.decode import decode
-from emotune.features import cache_keys, extraction
-from emotune.features.catalog import get_extractor
-from emotune.features.cluster import client
-from emotune.features.extraction import extract, extract_chunks
-from emotune.features.extractor import Extractor
+from emotune.dataset import extract
+from emotune.features import cache, extraction
+from emotune.features import cluster as client
+from emotune.features.extraction import analyse_clips
+from emotune.features.extractor import Extractor, get_extractor
 from emotune.records.clips import Clip, Waveform
 from emotune.records.errors import EmotuneError, ModelError, OptionError
 from emotune.records.runtime import Runtime
@@ -54,7 +54,7 @@ def lengths(count):
     return list(range(12_000, 12_000 + count))
 
 
-def test_results_messages_and_warnings_are_the_local_ones(cluster, speech, tmp_path, caplog):
+def test_results_messages_and_warnings_are_the_local_ones(cluster, speech, tmp_path):
     write_wav("silent.wav", np.zeros(9000))
     (tmp_path / "text.wav").write_text("no audio")
     (tmp_path / "cut.wav").write_bytes((tmp_path / "speech.wav").read_bytes()[:30_000])
@@ -63,11 +63,10 @@ def test_results_messages_and_warnings_are_the_local_ones(cluster, speech, tmp_p
     for extractor in get_extractor("emobase988"), None:
         local = extract(clips, extractor, Runtime(cache=False))
         assert list(local.statuses[:5]) == ["ok", "no_speech", "error", "error", "ok"]
-        caplog.clear()
         remote = extract(clips, extractor, Runtime(cluster=cluster.address, cache=extractor is not None))
-        for field in "values", "statuses", "errors", "screenings":
-            assert (getattr(remote, field) == getattr(local, field)).all()
-        assert "cut.wav: the file is cut short" in caplog.text
+        for field in "values", "statuses", "errors", "damage", "seconds", "fingerprints":
+            np.testing.assert_array_equal(getattr(remote, field), getattr(local, field))
+        assert "cut short" in remote.damage[4]
 
 
 def test_predictions_are_the_local_ones(cluster, examples):
@@ -79,7 +78,7 @@ def test_predictions_are_the_local_ones(cluster, examples):
 
 def test_the_workers_hash_and_the_cache_serves_local_runs_too(cluster, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(cache_keys, "_content_hash", None)
+        patched.setattr(cache, "_content_hash", None)
         for _ in range(2):
             assert list(extract(spans(40), Noting(), Runtime(cluster=cluster.address)).values[:, 0]) == lengths(40)
     assert sorted(chain(*cluster.heard())) == lengths(40)
@@ -101,11 +100,12 @@ def test_a_stopped_client_resumes(cluster, monkeypatch):
 
 def test_work_runs_ahead_across_chunks_but_not_far(cluster, monkeypatch):
     monkeypatch.setattr(client, "_CLIPS_A_TASK", 2)
-    monkeypatch.setattr(extraction, "_CHUNK", 4)
+    monkeypatch.setattr(extraction, "_LOOKED_UP_AT_ONCE", 4)
     sent, submit = [], client.Cluster._submit
     monkeypatch.setattr(client.Cluster, "_submit", lambda *arguments: sent.append(1) or submit(*arguments))
-    chunks = extract_chunks(spans(1000), Noting(), Runtime(cluster=cluster.address, cache=False))
-    next(chunks)
+    chunks = analyse_clips(spans(1000), Noting(), Runtime(cluster=cluster.address, cache=False))
+    for _ in range(4):
+        next(chunks)
     chunks.close()
     assert len(sent) == 2 + 4 * 2  # The chunk's own tasks, and four for each of the two threads.
 
@@ -113,11 +113,11 @@ def test_work_runs_ahead_across_chunks_but_not_far(cluster, monkeypatch):
 def test_the_clients_memory_does_not_grow_with_the_corpus(cluster, monkeypatch):
     monkeypatch.setattr(client, "_CLIPS_A_TASK", 8)
     monkeypatch.setattr(client, "_KEYS_A_TASK", 32)
-    monkeypatch.setattr(extraction, "_CHUNK", 32)
+    monkeypatch.setattr(extraction, "_LOOKED_UP_AT_ONCE", 32)
     clips, held = spans(800), []
     tracemalloc.start()
     try:
-        for _ in extract_chunks(clips, Noting(), Runtime(cluster=cluster.address)):
+        for _ in islice(analyse_clips(clips, Noting(), Runtime(cluster=cluster.address)), 31, None, 32):
             held.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()

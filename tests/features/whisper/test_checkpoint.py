@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from emotune.features import variants
 from emotune.features.cache import FeatureCache
-from emotune.features.whisper import variants
 from emotune.features.whisper.checkpoint import load_checkpoint
 from emotune.features.whisper.encoder import WhisperEncoder
 from emotune.records.errors import ModelError

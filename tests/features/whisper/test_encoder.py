@@ -3,12 +3,11 @@ import pytest
 
 from emotune import Clip
 from emotune.audio.decode import decode
-from emotune.features.catalog import get_extractor
 from emotune.features.conditioning import condition
+from emotune.features.extractor import get_extractor
+from emotune.features.variants import VARIANTS
 from emotune.features.whisper.encoder import WhisperEncoder
-from emotune.features.whisper.mel import log_mel
-from emotune.features.whisper.variants import VARIANTS
-from emotune.features.whisper.window import window
+from emotune.features.whisper.window import log_mel, window
 from emotune.records.errors import ModelError
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")

@@ -8,8 +8,8 @@ import webvtt
 from parselmouth.praat import call
 
 from emotune.formats.timeline.writer import timeline_format, write_timeline
+from emotune.records.clips import Prediction
 from emotune.records.errors import OptionError
-from emotune.records.predictions import Prediction
 
 AWKWARD = '=Zoë "Z" <b> & -->'
 

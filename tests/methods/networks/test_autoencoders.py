@@ -9,8 +9,7 @@ from sklearn.decomposition import PCA
 
 from emotune.methods.layers import through
 from emotune.methods.networks.autoencoder import mean_activation, principal_start, sparsity_penalty
-from emotune.methods.networks.dnn import Dnn
-from emotune.methods.networks.perceptron import forward
+from emotune.methods.networks.perceptron import Dnn, forward
 from emotune.methods.networks.sae import SaeDnn, SaeSvm, table_1_widths
 from emotune.methods.networks.training import Trainer
 from emotune.methods.svm import Svm
@@ -45,8 +44,8 @@ def test_the_penalty_drives_activations_toward_rho(rho, start):
 
 
 def test_the_network_is_that_of_table_1():
-    scorer = SaeSvm(sae_epochs=0, start="random", reconstruction="output").build(training_set(*clips(9, width=988)))
-    shapes = [(*layer.weights.shape, layer.activation) for layer in scorer.layers[1:6]]
+    head = SaeSvm(sae_epochs=0, start="random", reconstruction="output").build(training_set(*clips(9, width=988)))
+    shapes = [(*layer.weights.shape, layer.activation) for layer in head.layers[1:6]]
     relu = [(988, 988, "relu"), (988, 768, "relu"), (768, 512, "relu"), (512, 768, "relu")]
     assert shapes == [*relu, (768, 988, "linear")]
     assert table_1_widths(204) == (204, 159, 106, 159)

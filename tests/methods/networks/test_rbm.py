@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from emotune.methods.networks.dbn import Dbn
-from emotune.methods.networks.rbm import Rbm
+from emotune.methods.networks.dbn import Dbn, Rbm
 from emotune.methods.networks.training import Schedule, Trainer
 from tests.methods.small_methods import clips, training_set
 

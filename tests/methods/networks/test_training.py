@@ -30,9 +30,9 @@ def test_the_seed_decides_the_model_and_no_global_state_moves(name):
 def test_trains_on_cuda_when_it_is_there(name):
     features, labels = clips(90, seed=3)
     torch.cuda.reset_peak_memory_stats()
-    scorer = small(name, device="auto").build(transfer_set(labelled=12))
+    head = small(name, device="auto").build(transfer_set(labelled=12))
     assert torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated()
-    assert accuracy(scorer, elsewhere(features), labels) > 0.9
+    assert accuracy(head, elsewhere(features), labels) > 0.9
 
 
 def test_trains_where_the_caller_has_switched_gradients_off():

@@ -5,9 +5,9 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from emotune.methods.ridge.discriminant import Penalties, fit_discriminant
 from emotune.methods.ridge.estimator import AdaptiveRidge
-from emotune.methods.ridge.scorer import closeness
+from emotune.methods.ridge.head import closeness
+from emotune.methods.ridge.training import Penalties, fit_discriminant
 from tests.methods.ridge.worlds import MEANS, WIDTH, corpus, uar
 
 
@@ -26,8 +26,8 @@ def test_without_penalties_it_is_linear_discriminant_analysis():
 
 def test_speakers_with_one_emotion_each_still_teach():
     labels = np.arange(480) // 10 % 4
-    scorer, new = AdaptiveRidge().build(corpus(1, labels, np.arange(480) // 10, voices=0.3)), corpus(2, voices=0.3)
-    assert uar(scorer.probabilities(new.features, new.speakers), new.labels) > 0.88
+    head, new = AdaptiveRidge().build(corpus(1, labels, np.arange(480) // 10, voices=0.3)), corpus(2, voices=0.3)
+    assert uar(head.probabilities(new.features, new.speakers), new.labels) > 0.88
 
 
 def test_directions_that_degraded_audio_moves_are_avoided():
@@ -40,9 +40,9 @@ def test_directions_that_degraded_audio_moves_are_avoided():
 
 def test_confidence_matches_accuracy_on_new_speakers():
     labels = np.arange(1600) % 4
-    scorer = AdaptiveRidge().build(corpus(1, labels, np.arange(1600) // 20, voices=1.2))
+    head = AdaptiveRidge().build(corpus(1, labels, np.arange(1600) // 20, voices=1.2))
     new = corpus(2, labels, np.arange(1600) // 8, voices=1.2)
-    found = scorer.probabilities(new.features, new.speakers)
+    found = head.probabilities(new.features, new.speakers)
     assert uar(found, labels) < 0.9
     assert found.max(axis=1).mean() == pytest.approx(uar(found, labels), abs=0.05)
 
@@ -68,3 +68,13 @@ def test_fit_takes_domains_speakers_and_unlabelled_rows():
         labelled=np.repeat([True, False], 240),
     )
     assert np.mean(fitted.predict(target.features, target.speakers) == target.labels - 1) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("names", "unknown"), [(range(4), np.nan), (range(4), None), ("abcd", np.nan), (range(4), 0.5)]
+)
+def test_y_is_never_looked_at_where_a_row_is_not_labelled(names, unknown):
+    data, labelled = corpus(1), np.arange(240) % 3 > 0
+    y = [names[label] if known else unknown for label, known in zip(data.labels, labelled, strict=True)]
+    fitted = AdaptiveRidge().fit(data.features, y, labelled=labelled)
+    assert list(fitted.classes_) == list(names)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emotune.methods.training_set import TrainingSet
+from emotune.methods.training_set import TrainingSet, one_hot
 
 WIDTH, CLASSES = 60, 4
 MEANS = np.random.default_rng(0).normal(0, 0.42, (CLASSES + 1, WIDTH))
@@ -15,7 +15,13 @@ def corpus(seed, labels=None, speakers=None, shift=0.0, voices=0.6):
     speakers = np.arange(len(labels)) * 8 // len(labels) if speakers is None else speakers
     effects = random.normal(0, voices, (speakers.max() + 1, WIDTH))[speakers] + shift * (MEANS[0] - MEANS[:4].mean(0))
     features = (MEANS[labels] + effects + random.normal(0, 1, (len(labels), WIDTH))).astype(np.float32)
-    return TrainingSet(features, labels, CLASSES, np.zeros(len(labels), int), speakers.astype(str), resting=2)
+    return TrainingSet(
+        features,
+        one_hot(labels, max(CLASSES, labels.max() + 1)),
+        np.zeros(len(labels), int),
+        speakers.astype(str),
+        neutral=2,
+    )
 
 
 def uar(probabilities, labels):

@@ -3,12 +3,10 @@
 import numpy as np
 
 from emotune.features.acoustic import frames
-from emotune.features.acoustic.compiled import compiled
-from emotune.features.acoustic.contours import delta, quartiles, smooth
+from emotune.features.acoustic.frames import delta, mfcc, quartiles, smooth
+from emotune.features.acoustic.kernels import compiled, product
 from emotune.features.acoustic.lpc import leading_correlations, levinson, line_spectral_frequencies
-from emotune.features.acoustic.mfcc import mfcc
 from emotune.features.acoustic.pitch import PitchWindow, track_pitch
-from emotune.features.acoustic.products import product
 from emotune.features.extractor import Extractor
 from emotune.records.clips import SAMPLE_RATE
 

@@ -1,10 +1,11 @@
-"""Cutting audio into overlapping frames, and their power spectra."""
+"""Short frames of audio, their cepstra, and smoothing and differencing their contours over time."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import scipy.fft
 
+from emotune.features.acoustic.kernels import product
 from emotune.records.clips import SAMPLE_RATE
 
 HOP = SAMPLE_RATE // 100
@@ -17,8 +18,12 @@ PRE_EMPHASIS = 0.97
 LARGEST_SAMPLE = 2.0**31
 # Few enough frames for their spectra to stay in the processor's cache, however long the clip.
 BLOCK_FRAMES = 128
-
 HAMMING = np.hamming(SHORT_FRAME).astype(np.float32)
+BANDS = 26
+COEFFICIENTS = 13
+LIFTER = 22
+# HTK works on 16-bit integers and floors each band at 1, which keeps the logarithm of silence at 0.
+INTEGER_POWER = 32767.0**2
 
 
 def prepare(samples: np.ndarray) -> np.ndarray:
@@ -61,3 +66,50 @@ def bin_frequencies(size: int) -> np.ndarray:
 def autocorrelation(power: np.ndarray) -> np.ndarray:
     """The circular autocorrelation of the frames that have these power spectra."""
     return scipy.fft.irfft(power.astype(np.complex64))
+
+
+def _mel_triangles() -> np.ndarray:
+    mels = 1127 * np.log1p(bin_frequencies(SHORT_FFT) / 700)
+    position = mels / mels[-1] * (BANDS + 1)
+    return np.maximum(0, 1 - np.abs(position[:, None] - np.arange(1, BANDS + 1)))
+
+
+def _liftered_cosines() -> np.ndarray:
+    order = np.arange(COEFFICIENTS)
+    cosines = np.sqrt(2 / BANDS) * np.cos(np.pi / BANDS * np.outer(np.arange(BANDS) + 0.5, order))
+    return cosines * (1 + LIFTER / 2 * np.sin(np.pi * order / LIFTER))
+
+
+_TRIANGLES = (_mel_triangles() * INTEGER_POWER).astype(np.float32)
+
+_COSINES = _liftered_cosines().astype(np.float32)
+
+
+def mfcc(emphasised: np.ndarray) -> np.ndarray:
+    """Coefficients 0 to 12 of pre-emphasised short frames, shaped (frames, 13)."""
+    bands = product(power_spectrum(emphasised, HAMMING, SHORT_FFT), _TRIANGLES)
+    return product(np.log(np.maximum(bands, 1)), _COSINES)
+
+
+def _extended(contours: np.ndarray, frames: int) -> np.ndarray:
+    return np.concatenate([contours[:, :1]] * frames + [contours] + [contours[:, -1:]] * frames, axis=1)
+
+
+def smooth(contours: np.ndarray) -> np.ndarray:
+    """The moving average of three frames, with the first and last frame repeated beyond the ends."""
+    extended = _extended(contours, 1)
+    return (extended[:, :-2] + extended[:, 1:-1] + extended[:, 2:]) / 3
+
+
+def delta(contours: np.ndarray) -> np.ndarray:
+    """The least-squares slope per frame over five frames, with the ends repeated."""
+    extended = _extended(contours, 2)
+    return (extended[:, 3:-1] - extended[:, 1:-3] + 2 * (extended[:, 4:] - extended[:, :-4])) / 10
+
+
+def quartiles(contours: np.ndarray) -> np.ndarray:
+    """Shaped (3, contours), interpolated linearly. Sorting is several times as fast here as np.quantile."""
+    ordered = np.sort(contours)
+    rank = np.array([0.25, 0.5, 0.75]) * (contours.shape[1] - 1)
+    below, above = ordered[:, np.floor(rank).astype(int)], ordered[:, np.ceil(rank).astype(int)]
+    return (below + (above - below) * (rank % 1)).T

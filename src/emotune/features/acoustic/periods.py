@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from emotune.features.acoustic.compiled import compiled
 from emotune.features.acoustic.frames import HOP, LONG_FRAME
-from emotune.features.acoustic.peaks import SINC_REACH, refine_peak
+from emotune.features.acoustic.kernels import SINC_REACH, compiled, refine_peak
 from emotune.features.acoustic.pitch import FLOOR_HZ
 from emotune.records.clips import SAMPLE_RATE
 

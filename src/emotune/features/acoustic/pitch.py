@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.features.acoustic.compiled import compiled
-from emotune.features.acoustic.contours import quartiles
-from emotune.features.acoustic.frames import LONG_FFT, LONG_FRAME, autocorrelation, power_spectrum
-from emotune.features.acoustic.peaks import SINC_REACH, refine_peak
+from emotune.features.acoustic.frames import LONG_FFT, LONG_FRAME, autocorrelation, power_spectrum, quartiles
+from emotune.features.acoustic.kernels import SINC_REACH, compiled, refine_peak
 from emotune.records.clips import SAMPLE_RATE
 
 FLOOR_HZ = 75

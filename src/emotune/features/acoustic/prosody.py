@@ -3,12 +3,11 @@
 import numpy as np
 
 from emotune.features.acoustic import frames
-from emotune.features.acoustic.contours import delta, quartiles, smooth
-from emotune.features.acoustic.formants import band_correlations, formants
-from emotune.features.acoustic.mfcc import COEFFICIENTS, mfcc
+from emotune.features.acoustic.frames import COEFFICIENTS, delta, mfcc, quartiles, smooth
+from emotune.features.acoustic.kernels import product
+from emotune.features.acoustic.lpc import band_correlations, formants
 from emotune.features.acoustic.periods import harmonicity, jitter_and_shimmer
 from emotune.features.acoustic.pitch import PitchWindow, track_pitch
-from emotune.features.acoustic.products import product
 from emotune.features.extractor import Extractor
 from emotune.records.clips import SAMPLE_RATE
 

@@ -8,7 +8,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from emotune.features.hub import fetch_tensors, fetch_weights, in_hub_cache
-from emotune.features.whisper.variants import WEIGHTS_FILE, Variant
+from emotune.features.variants import WEIGHTS_FILE, Variant
 from emotune.records.errors import ModelError
 from emotune.records.runtime import Progress
 

@@ -2,13 +2,14 @@
 
 import threading
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from emotune.features.conditioning import conditioned_windows
 from emotune.features.extractor import Extractor
-from emotune.features.whisper.variants import LOCAL_PREFIX, VARIANTS, Variant, local_variant
+from emotune.features.variants import LOCAL_PREFIX, VARIANTS, Variant, local_variant
 from emotune.features.whisper.window import window
 from emotune.records.errors import ModelError
 from emotune.records.runtime import Progress, cache_folder, no_progress
@@ -24,9 +25,7 @@ def whisper_encoder(name: str, device: str) -> Extractor:
     encoder = WhisperEncoder(VARIANTS.get(name) or local_variant(name.removeprefix(LOCAL_PREFIX)))
     if device == "cpu":
         return encoder
-    from emotune.features.batched.whisper import TorchWhisper
-
-    return TorchWhisper(encoder.variant, encoder.version, device)
+    return resolve_name("emotune.features.pytorch.whisper:TorchWhisper")(encoder.variant, encoder.version, device)
 
 
 class WhisperEncoder(Extractor):

@@ -5,14 +5,18 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
+from emotune.features.variants import Variant
 from emotune.features.whisper.checkpoint import Checkpoint
-from emotune.features.whisper.variants import Variant
 from emotune.records.runtime import Progress
 
 # Without VNNI, x86 sums two uint8 x int8 products in 16 bits. Weights within +-63 cannot saturate that sum.
 _WEIGHT_RANGE = 63
 _RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "FusedMatMul", "Gelu"}
 _RUNTIME_DOMAIN = "com.microsoft"
+_NORMS = {
+    "self_attn_layer_norm": ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    "final_layer_norm": ("fc1",),
+}
 
 
 def build_graph(variant: Variant, checkpoint: Checkpoint, progress: Progress) -> ModelProto:
@@ -138,3 +142,29 @@ class _Encoder:
         weight, bias = self._weights(f"{layer}fc2")
         scaled = self._linear(self.op("Mul", hidden, self.op("Reciprocal", peak)), weight)
         return self.op("Add", x, self.op("Add", self.op("Mul", scaled, peak), bias))
+
+
+def as_in_int8(weights: Checkpoint, depth: int) -> Checkpoint:
+    """The weights, rounded as the graph holds them, for a GPU.
+
+    Rounding the weights is most of what int8 changes, and it costs no accuracy. With the same weights on both devices,
+    a model that moves between them changes far fewer of its labels.
+    """
+    rounded = weights | {"conv2.weight": _round(weights["conv2.weight"])}
+    for layer in (f"layers.{number}." for number in range(depth)):
+        for name in "self_attn.out_proj", "fc2":
+            rounded[f"{layer}{name}.weight"] = _round(weights[f"{layer}{name}.weight"])
+        for norm, projections in _NORMS.items():
+            gain, shift = weights[f"{layer}{norm}.weight"], weights[f"{layer}{norm}.bias"]
+            for name in (layer + projection for projection in projections):
+                kept, weight, bias = folded(gain, shift, weights[f"{name}.weight"], weights.get(f"{name}.bias", 0.0))
+                rounded[f"{name}.weight"] = _round(weight)
+                # The keys have no bias, and need none: it would add the same to all of a query's scores.
+                if f"{name}.bias" in weights:
+                    rounded[f"{name}.bias"] = bias
+            rounded[f"{layer}{norm}.weight"], rounded[f"{layer}{norm}.bias"] = kept, np.zeros_like(shift)
+    return rounded
+
+
+def _round(weight: np.ndarray) -> np.ndarray:
+    return np.multiply(*quantised(weight))

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from emotune.formats.tables.header import meaning
+from emotune.formats.tables.limits import lines, read_text
 from emotune.formats.tables.table import Table, columns_of, number_lines
-from emotune.formats.tables.text import lines, read_text
 from emotune.records.clips import ReadOptions
 from emotune.records.errors import CorpusError
 

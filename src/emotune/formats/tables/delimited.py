@@ -12,11 +12,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from emotune.formats.cells import csv_line, unprotect
-from emotune.formats.media import has_audio_suffix
+from emotune.formats.locate import has_audio_suffix
 from emotune.formats.tables.header import SEARCHED_ROWS, HeaderPlace, find_header
-from emotune.formats.tables.limits import check_shape
+from emotune.formats.tables.limits import check_shape, lines, read_text
 from emotune.formats.tables.table import Column, Table, columns_of, number_lines
-from emotune.formats.tables.text import lines, read_text
 from emotune.records.clips import ReadOptions
 from emotune.records.errors import CorpusError
 

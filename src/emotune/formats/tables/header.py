@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from emotune.formats.media import has_audio_suffix
+from emotune.formats.locate import has_audio_suffix
 from emotune.records.clips import ReadOptions
 
 SEARCHED_ROWS = 100

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from emotune.formats.tables.limits import check_fill
+from emotune.formats.tables.limits import check_fill, read_text
 from emotune.formats.tables.table import NESTED, Table, cell_text
-from emotune.formats.tables.text import read_text
 from emotune.records.clips import ReadOptions
 from emotune.records.errors import CorpusError
 

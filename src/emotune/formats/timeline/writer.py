@@ -1,34 +1,53 @@
 """A timeline in the format of the user's choice."""
 
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import PurePath
+from html import escape
 from typing import TextIO
 
-from emotune.formats.rows import ROW_FORMATS, write_rows
-from emotune.formats.timeline import audacity, textgrid, webvtt
+from emotune.formats.cells import protect
+from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
+from emotune.formats.timeline import textgrid
+from emotune.formats.timeline.turns import lane_name
+from emotune.records.clips import Prediction
 from emotune.records.document import Span
 from emotune.records.errors import choose
 from emotune.records.files import PathLike
-from emotune.records.predictions import Prediction
+
+
+def _write_audacity(spans: Sequence[Span], seconds: float, stream: TextIO) -> None:
+    """Audacity's label track: start, end and text between tabs, with no header."""
+    for span in spans:
+        text = f"{span.lane}: {span.label}" if span.lane else span.label
+        stream.write(f"{span.start:.6f}\t{span.end:.6f}\t{protect(text)}\n")
+
+
+def _write_webvtt(spans: Sequence[Span], seconds: float, stream: TextIO) -> None:
+    """WebVTT subtitles, with the speaker as each cue's voice."""
+    stream.write("WEBVTT\n")
+    for span in spans:
+        voice = f"<v {escape(span.lane, quote=False)}>" if span.lane else ""
+        text = f"{voice}{escape(span.label, quote=False)} ({span.confidence:.0%})"
+        stream.write(f"\n{clock(span.start)} --> {clock(span.end)}\n{text}\n")
+
+
+def clock(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+
 
 # Each writer takes the spans in order of their start, and the recording's length in seconds.
 TIMELINE_FORMATS: dict[str, Callable[[Sequence[Span], float, TextIO], None] | None] = {
     **dict.fromkeys(ROW_FORMATS),
     "textgrid": textgrid.write,
-    "audacity": audacity.write,
-    "vtt": webvtt.write,
+    "audacity": _write_audacity,
+    "vtt": _write_webvtt,
 }
-_FORMAT_OF_SUFFIX = {".jsonl": "jsonl", ".textgrid": "textgrid", ".txt": "audacity", ".vtt": "vtt"}
-_OTHER_NAMES = {"webvtt": "vtt"}
 
 
 def timeline_format(format: str | None, output: PathLike | None) -> str:
-    """The format that was named, else the one that suits the output file's name, else a table for the terminal."""
-    if format is None:
-        return "table" if output is None else _FORMAT_OF_SUFFIX.get(PurePath(output).suffix.lower(), "csv")
-    name = _OTHER_NAMES.get(format.lower(), format.lower())
-    choose("format", name, TIMELINE_FORMATS)
-    return name
+    return output_format(
+        "vtt" if (format or "").lower() == "webvtt" else format, output, TIMELINE_FORMATS, {".txt": "audacity"}
+    )
 
 
 def write_timeline(segments: Iterable[Prediction], stream: TextIO, format: str, seconds: float = 0.0) -> None:
@@ -42,7 +61,13 @@ def write_timeline(segments: Iterable[Prediction], stream: TextIO, format: str, 
 def spans_of(segments: Iterable[Prediction]) -> list[Span]:
     """The labelled segments in order of their start, with their text on one line."""
     spans = [
-        Span(_one_line(each.speaker or ""), each.start or 0, each.end or 0, _one_line(each.label), each.confidence or 0)
+        Span(
+            _one_line(lane_name(each.speaker or "")),
+            each.start or 0,
+            each.end or 0,
+            _one_line(each.label),
+            each.confidence or 0,
+        )
         for each in segments
         if each.label is not None
     ]

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from emotune.methods.base import Epochs, NonNegative, Positive, Rate
 from emotune.methods.layers import Dense
 from emotune.methods.networks.perceptron import RELU_GAIN, Trainable, forward, parameters_of, random_layers, with_noise
 from emotune.methods.networks.training import NetworkMethod, Schedule, Trainer
-from emotune.methods.settings import Epochs, NonNegative, Positive, Rate
 
 _TINY = 1e-6
 _START_SCALE = 0.1  # Keeps activations well below 1, as the sparsity penalty wants them.

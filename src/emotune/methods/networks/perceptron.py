@@ -1,18 +1,17 @@
-"""Dense layers while they are being trained, and back-propagation of class labels through them."""
+"""Multi-layer perceptrons: layers in training, back-propagation, and the DNN of Liang et al. (section 3.2)."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from emotune.methods.base import Count, NonNegative, Positive, Share, Widths
 from emotune.methods.layers import LEAKY_SLOPE, Dense, Layer
 from emotune.methods.networks.training import NetworkMethod, Schedule, Trainer
-from emotune.methods.settings import Count, NonNegative, Positive, Share, Widths
 from emotune.methods.training_set import TrainingSet
 from emotune.records.runtime import Progress
 
@@ -25,6 +24,8 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 RELU_GAIN = 2**0.5  # Makes up for the half of the signal that a ReLU drops.
 _OUTPUT_GAIN = 0.2
 _COLUMNS_FOR_FULL_NOISE = 200
+_FIRST_SCALE = 0.3
+_LATER_SCALE = 0.1
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Perceptron(NetworkMethod):
         hidden = self.hidden_layers(trainer.tensor(data.features), trainer)
         layers = hidden + random_layers((self.hidden[-1], data.n_classes), "linear", trainer, _OUTPUT_GAIN)
         data, weights = self.examples(data)
-        rows, targets = trainer.tensor(data.features), trainer.tensor(np.eye(data.n_classes)[data.labels])
+        rows, targets = trainer.tensor(data.features), trainer.tensor(data.targets)
 
         def set_gradients(batch: Tensor) -> None:
             share = self.mixup * trainer.uniform(len(batch), 1)
@@ -105,3 +106,25 @@ class Perceptron(NetworkMethod):
         task = "Training the classifier"
         trainer.run(task, parameters_of(layers), set_gradients, len(rows), schedule, trainer.tensor(weights))
         return tuple(layer.fitted() for layer in layers)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Dnn(Perceptron):
+    """Leaky ReLU layers and a softmax."""
+
+    hidden: Widths = (768,) * 5
+    epochs: Count = 60
+    learning_rate: Positive = 1e-3
+    weight_decay: NonNegative = 0.05
+    mixup: Share = 0.5
+    smoothing: Share = 0.1
+    noise: NonNegative = 1.2
+    target_weight: Positive = 30.0
+
+    def hidden_layers(self, rows: Tensor, trainer: Trainer) -> list[Trainable]:
+        """Layers after the first begin near the identity: on a small corpus, random depth only scrambles the input."""
+        first, *later = random_layers((rows.shape[1], *self.hidden), "leaky_relu", trainer, RELU_GAIN)
+        first.weights.mul_(_FIRST_SCALE)
+        for layer in later:
+            layer.weights.mul_(_LATER_SCALE).diagonal().add_(1)
+        return [first, *later]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from emotune.methods.settings import Count, Rule
+from emotune.methods.base import Count, Rule
 from emotune.methods.staged import StagedMethod
 from emotune.records.errors import OptionError
 from emotune.records.runtime import Progress, no_progress

@@ -8,7 +8,7 @@ from emotune.methods.training_set import UNLABELLED
 _NOISE = 0.5
 # A label pulls past its class's mean, since the regression moves its neighbours only part of the way.
 _PULL = 1.5
-_SOFTNESS = 2.0
+_PENALTY_ON_COMPONENTS = 2.0
 # The prior spread of a shift, and of a remixing of the base model's own space, which a new class has more use for.
 _SHIFT_SPREAD, _BASE_SPREAD, _BASE_SPREAD_FOR_NEW_CLASSES = 0.3, 0.1, 1.0
 
@@ -17,8 +17,10 @@ class Corrector:
     """Ridge regression of the labelled clips' errors on the target's axes, the base model's space and a constant."""
 
     def __init__(self, subspace: Subspace, points: np.ndarray, has_new_classes: bool) -> None:
-        softness = subspace.softness(_SOFTNESS)
-        axis_scales = np.sqrt(len(points) / max(np.sum(subspace.energies / softness), 1e-9) / softness)
+        penalised_energies = subspace.penalised_energies(_PENALTY_ON_COMPONENTS)
+        axis_scales = np.sqrt(
+            len(points) / max(np.sum(subspace.energies / penalised_energies), 1e-9) / penalised_energies
+        )
         spread = _BASE_SPREAD_FOR_NEW_CLASSES if has_new_classes else _BASE_SPREAD
         base_scale = spread / np.sqrt(np.mean(np.sum(points**2, axis=1)) + 1e-9)
         self._scales = np.r_[axis_scales, np.full(points.shape[1], base_scale), _SHIFT_SPREAD].astype(np.float32)
@@ -32,10 +34,10 @@ class Corrector:
         rows = np.flatnonzero(labels != UNLABELLED)
         if not len(rows):
             return anchors, np.zeros((len(self._scales), anchors.shape[1]))
-        taught = labels[rows]
-        errors = (means + (_PULL - 1) * (means - mix @ means))[taught] - anchors[rows]
+        given = labels[rows]
+        errors = (means + (_PULL - 1) * (means - mix @ means))[given] - anchors[rows]
         # A class with more than its share of the labels would drag the whole target its way.
-        shares = np.sqrt(np.minimum(len(rows) / len(means) / np.bincount(taught)[taught], 1), dtype=np.float32)[:, None]
+        shares = np.sqrt(np.minimum(len(rows) / len(means) / np.bincount(given)[given], 1), dtype=np.float32)[:, None]
         weights, from_others = _ridge(self.design[rows] * shares, errors * shares)
         moves = self.design @ weights.astype(np.float32)
         moves[rows] = from_others / shares
@@ -51,5 +53,5 @@ def _ridge(design: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarr
         dual = inverse @ wanted
         return design.T @ dual, wanted - dual / np.diag(inverse)[:, None]
     weights = inverse @ (design.T @ wanted.astype(np.float32))
-    own_say = np.einsum("ij,ij->i", design @ inverse.astype(np.float32), design)[:, None]
-    return weights, wanted - (wanted - design @ weights.astype(np.float32)) / (1 - np.minimum(own_say, 0.99))
+    leverage = np.einsum("ij,ij->i", design @ inverse.astype(np.float32), design)[:, None]
+    return weights, wanted - (wanted - design @ weights.astype(np.float32)) / (1 - np.minimum(leverage, 0.99))

@@ -1,17 +1,15 @@
 """The default method as a scikit-learn estimator."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from emotune.methods.base import Method
-from emotune.methods.ridge.adaptation import NEW_CLASS, Adaptation
-from emotune.methods.ridge.discriminant import Penalties
-from emotune.methods.ridge.scorer import RidgeScorer
-from emotune.methods.ridge.training import train_base
-from emotune.methods.settings import Count, NonNegative, Positive, check_settings
+from emotune.methods.adapter import Adapter
+from emotune.methods.base import Count, Method, NonNegative, Positive, check_settings, check_two_classes
+from emotune.methods.heads import NEW_CLASS, Head
+from emotune.methods.ridge.training import Penalties, train_base
 from emotune.methods.training_set import TrainingSet
-from emotune.records.errors import CorpusError
 from emotune.records.runtime import Progress, no_progress
 
 
@@ -29,22 +27,20 @@ class AdaptiveRidge(Method):
     speaker_penalty: NonNegative = Penalties.speakers
     distortion_penalty: NonNegative = Penalties.distortions
 
-    def build(self, data: TrainingSet, progress: Progress = no_progress) -> RidgeScorer:
-        has_source = len(np.unique(data.labels[data.labelled & ~data.target])) >= 2
-        base, base_classes = self.train(data.rows(~data.target) if has_source else data, progress)
-        complete = NEW_CLASS not in base_classes
-        if complete and not (data.target & (has_source | ~data.labelled)).any():
-            return base
-        target = data.rows(data.target) if data.target.any() else data
-        return Adaptation(base, target.features, target.speakers, base_classes, data.resting).fit(target.labels).scorer
+    adaptable: ClassVar[bool] = True
+    uses_distortions: ClassVar[bool] = True
 
-    def train(self, data: TrainingSet, progress: Progress = no_progress) -> tuple[RidgeScorer, np.ndarray]:
-        """A base model of the classes that have labels, and each class's number in it or NEW_CLASS."""
+    def build(self, data: TrainingSet, progress: Progress = no_progress) -> Head:
         check_settings(self)
-        labelled, taught = data.rows(data.labelled).only_taught()
-        if len(taught) < 2:
-            raise CorpusError(f"Found labels of {len(taught)} class. Label clips of at least two classes.")
-        base_classes = np.full(data.n_classes, NEW_CLASS)
-        base_classes[taught] = np.arange(len(taught))
+        has_source = len(np.unique(data.labels[data.labelled & ~data.target])) >= 2
+        source = data.rows(data.labelled & ~data.target if has_source else data.labelled)
+        classes = source.labelled_classes
+        check_two_classes(len(classes))
         penalties = Penalties(self.penalty, self.speaker_penalty, self.distortion_penalty)
-        return train_base(labelled, self.views, penalties, progress), base_classes
+        base = train_base(source.in_classes(classes), self.views, penalties, progress)
+        if len(classes) == data.n_classes and not (data.target & (has_source | ~data.labelled)).any():
+            return base
+        base_classes = np.full(data.n_classes, NEW_CLASS)
+        base_classes[classes] = np.arange(len(classes))
+        target = data.rows(data.target) if data.target.any() else data
+        return Adapter(base, target, base_classes).fit(target.targets).head

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.methods.ridge.scorer import RARE, closeness, softmax
+from emotune.methods.heads import softmax
+from emotune.methods.ridge.head import RARE, closeness
 from emotune.methods.ridge.subspace import Subspace
 from emotune.methods.training_set import UNLABELLED
 
@@ -17,7 +18,7 @@ _NOISE_PRIOR_CLIPS = 20
 _MIX_STEP = 0.3
 
 
-class Clouds(NamedTuple):
+class ClassGaussians(NamedTuple):
     """Class means with one shared covariance, and the classes' shares."""
 
     means: np.ndarray
@@ -33,39 +34,41 @@ class Clouds(NamedTuple):
 
 
 class Refinement(NamedTuple):
-    """The refined points are `kept` * anchors + `votes`, and `clouds` describes them."""
+    """The refined points are `kept` * anchors + `pseudo_labels`, and `gaussians` describes them."""
 
     kept: float
-    votes: np.ndarray
-    clouds: Clouds
+    pseudo_labels: np.ndarray
+    gaussians: ClassGaussians
 
 
-def self_train(anchors: np.ndarray, start: Clouds, labels: np.ndarray, subspace: Subspace, trust: float) -> Refinement:
-    """Mix each clip's anchor with what a ridge regression on the other clips' beliefs says of it, and repeat.
+def self_train(
+    anchors: np.ndarray, start: ClassGaussians, labels: np.ndarray, subspace: Subspace, trust: float
+) -> Refinement:
+    """Self-training with soft pseudo-labels.
 
-    A clip has no say on itself, or it would only confirm its own errors. The strong axes are evened out, or the votes
-    would follow speakers and sentences. `trust`, from 0 to 1, scales all that is changed.
+    Each round regresses the class posteriors on the target's whitened principal components, leaves out each clip's own
+    leverage, blends the result into `anchors` (clips, axes), and refits the class Gaussians. `trust` scales all change.
     """
     count, labelled = len(anchors), labels != UNLABELLED
-    whitened = subspace.coordinates[:, :_AXES] / np.sqrt(subspace.softness(_PENALTY)[:_AXES])
-    own_say = np.einsum("ij,ij->i", whitened, whitened)[:, None]
-    weight, clouds, points, votes = _MOST_WEIGHT * trust, start, anchors, np.zeros_like(anchors)
+    whitened = subspace.coordinates[:, :_AXES] / np.sqrt(subspace.penalised_energies(_PENALTY)[:_AXES])
+    leverage = np.einsum("ij,ij->i", whitened, whitened)[:, None]
+    weight, gaussians, points, pseudo_labels = _MOST_WEIGHT * trust, start, anchors, np.zeros_like(anchors)
     for _ in range(_ROUNDS):
-        beliefs = softmax(clouds.scores(points) + np.log(clouds.mix + RARE))
-        beliefs[labelled] = np.eye(len(start.mix))[labels[labelled]]
-        wanted = ((beliefs - beliefs.mean(axis=0)) @ start.means).astype(whitened.dtype)
-        said = whitened @ (whitened.T @ wanted) - own_say * wanted
-        votes = weight * (said * anchors.std(axis=0) / (said.std(axis=0) + 1e-9) + anchors.mean(axis=0))
-        points = (1 - weight) * anchors + votes
-        mass = beliefs.sum(axis=0)
-        sums = beliefs.T @ points
+        posteriors = softmax(gaussians.scores(points) + np.log(gaussians.mix + RARE))
+        posteriors[labelled] = np.eye(len(start.mix))[labels[labelled]]
+        wanted = ((posteriors - posteriors.mean(axis=0)) @ start.means).astype(whitened.dtype)
+        said = whitened @ (whitened.T @ wanted) - leverage * wanted
+        pseudo_labels = weight * (said * anchors.std(axis=0) / (said.std(axis=0) + 1e-9) + anchors.mean(axis=0))
+        points = (1 - weight) * anchors + pseudo_labels
+        mass = posteriors.sum(axis=0)
+        sums = posteriors.T @ points
         means = (sums + _PROTOTYPE_PRIOR_CLIPS * start.means) / (mass + _PROTOTYPE_PRIOR_CLIPS)[:, None]
         means = start.means + trust * (means - start.means)
         scatter = points.T @ points - sums.T @ means - means.T @ sums + (means.T * mass) @ means
         covariance = (scatter + _NOISE_PRIOR_CLIPS * start.covariance) / (count + _NOISE_PRIOR_CLIPS)
-        clouds = Clouds(
+        gaussians = ClassGaussians(
             means,
             start.covariance + trust * (covariance - start.covariance),
             start.mix + trust * _MIX_STEP * (mass / count - start.mix),
         )
-    return Refinement(1 - weight, votes, clouds)
+    return Refinement(1 - weight, pseudo_labels, gaussians)

@@ -25,5 +25,5 @@ class Speakers:
         return members @ values / (counts + prior_clips).astype(values.dtype)[:, None]
 
     def folds(self, count: int) -> np.ndarray:
-        """A fold for each row that keeps speakers apart, or with fewer than three speakers, clips in turn."""
+        """A fold for each row that keeps speakers apart, or with fewer than three speakers, clips in rotation."""
         return (self.of_row if len(self) >= 3 else np.arange(len(self.of_row))) % count

@@ -12,19 +12,21 @@ _SCALE_PRIOR_CLIPS = 20
 
 
 class Subspace(NamedTuple):
-    """Principal axes, strongest first. `coordinates` = features @ `basis` - `origin` - `voices`[speaker's row].
+    """Principal components, strongest first.
 
-    `voices` has rows only for speakers that are centred. `energies` are the columns' sums of squares, which average
-    1 a clip in all.
+    `coordinates` = features @ `basis` - `origin` - `speaker_means`[speaker's row].
+
+    `speaker_means` has rows only for speakers that are centred. `energies` are the columns' sums of squares, which
+    average 1 a clip in all.
     """
 
     basis: np.ndarray
     origin: np.ndarray
-    voices: np.ndarray
+    speaker_means: np.ndarray
     coordinates: np.ndarray
     energies: np.ndarray
 
-    def softness(self, strength: float) -> np.ndarray:
+    def penalised_energies(self, strength: float) -> np.ndarray:
         """A ridge penalty added to each energy. Dividing by it evens out the strong axes and leaves the weak ones."""
         return self.energies + strength * (min(len(self.coordinates), _MOST_CLIPS) + 50) / 100
 
@@ -33,9 +35,9 @@ def find_subspace(features: np.ndarray, scale: np.ndarray, speakers: Speakers, c
     count = len(features)
     mean = features.mean(axis=0, dtype=np.float64).astype(features.dtype)
     rows = np.sort(np.random.default_rng(0).permutation(count)[:_MOST_CLIPS])
-    heard, speaker = np.unique(speakers.of_row[rows], return_inverse=True)
+    sampled, speaker = np.unique(speakers.of_row[rows], return_inverse=True)
     shares = centring.astype(np.float32)[:, None]
-    sample = features[rows] - mean - ((speakers.means(features, of=heard) - mean) * shares[heard])[speaker]
+    sample = features[rows] - mean - ((speakers.means(features, of=sampled) - mean) * shares[sampled])[speaker]
     spread = np.sqrt(
         (sample.var(axis=0) * len(rows) + _SCALE_PRIOR_CLIPS * scale**2) / (len(rows) + _SCALE_PRIOR_CLIPS)
     )
@@ -46,14 +48,14 @@ def find_subspace(features: np.ndarray, scale: np.ndarray, speakers: Speakers, c
     basis = sample.T @ (vectors / np.sqrt(energies)) / (spread[:, None] * size).astype(np.float32)
     coordinates = np.vstack([(features[first : first + 4096] - mean) @ basis for first in range(0, count, 4096)])
     centred = np.flatnonzero(centring)
-    voices = speakers.means(coordinates) * shares
-    coordinates -= voices[speakers.of_row]
-    voices = voices[centred]
+    speaker_means = speakers.means(coordinates) * shares
+    coordinates -= speaker_means[speakers.of_row]
+    speaker_means = speaker_means[centred]
     if count > len(rows):
         # Axes found on a sample are not quite uncorrelated over all clips.
-        energies, turn = _strongest(coordinates.T @ coordinates)
-        basis, voices, coordinates = basis @ turn, voices @ turn, coordinates @ turn
-    return Subspace(basis, mean.astype(np.float64) @ basis, voices, coordinates, energies)
+        energies, rotation = _strongest(coordinates.T @ coordinates)
+        basis, speaker_means, coordinates = basis @ rotation, speaker_means @ rotation, coordinates @ rotation
+    return Subspace(basis, mean.astype(np.float64) @ basis, speaker_means, coordinates, energies)
 
 
 def _strongest(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

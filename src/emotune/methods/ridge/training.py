@@ -1,26 +1,110 @@
-"""Training a base model on labelled corpora."""
+"""Training a base model: shrinkage linear discriminant analysis on each view, calibrated on held-out data."""
 
-from dataclasses import replace
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from emotune.methods.ridge.confidence import matching_sharpness
-from emotune.methods.ridge.discriminant import Discriminant, Penalties, fit_discriminant
-from emotune.methods.ridge.scorer import REACH_FROM_ONE_CORPUS, RidgeScorer, closeness
+from emotune.methods.ridge.head import SEPARATION_FROM_ONE_CORPUS, RidgeHead, closeness
 from emotune.methods.ridge.speakers import Speakers
+from emotune.methods.temperature import matching_temperature
 from emotune.methods.training_set import TrainingSet
 from emotune.records.runtime import Progress
 
+_SPEAKER_PRIOR_CLIPS = 3
+_WIDEST_VIEW = 1280
 _FOLDS = 4
-_SHARPNESS, _SHARPNESS_PRIOR_CLIPS = 0.3, 10
+_TEMPERATURE, _TEMPERATURE_PRIOR_CLIPS = 1 / 0.3, 10
 _MOST_ROWS_HELD_OUT = 6000
 
 
-def train_base(data: TrainingSet, views: int, penalties: Penalties, progress: Progress) -> RidgeScorer:
+@dataclass(frozen=True)
+class Penalties:
+    """What is added to the covariance within classes: the identity, that of speakers, and that of degraded audio."""
+
+    ridge: float = 1.0
+    speakers: float = 0.3
+    distortions: float = 0.3
+
+
+class Discriminant(NamedTuple):
+    """(features - centre) @ projection puts the training classes' means at `prototypes`."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    projection: np.ndarray
+    prototypes: np.ndarray
+
+
+def fit_discriminant(data: TrainingSet, views: int, penalties: Penalties) -> Discriminant:
+    """Every row is labelled, and every class has a row."""
+    effects = _Effects(data)
+    width = data.features.shape[1]
+    edges = np.linspace(0, width, min(width, max(views, -(-width // _WIDEST_VIEW))) + 1).astype(int)
+    parts = [_fit_view(data, slice(*span), effects, penalties) for span in pairwise(edges)]
+    centre, scale, weights, means = (np.concatenate(part).astype(np.float64) for part in zip(*parts, strict=True))
+    weights /= len(parts)
+    axes = span_of(means.T @ weights)
+    return Discriminant(centre, scale, weights @ axes, means.T @ weights @ axes)
+
+
+def span_of(gram: np.ndarray) -> np.ndarray:
+    """Weights that rotation products with the centred class means into coordinates in the space that they span."""
+    values, vectors = np.linalg.eigh((gram + gram.T) / 2)
+    kept = values > values[-1] * 1e-5
+    return vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(gram), 1))
+
+
+class _Effects:
+    """Splits features into class, corpus and speaker effects, all estimated together.
+
+    Plain centring would take the emotion out of a speaker who has only one, and out of a corpus with other classes.
+    """
+
+    def __init__(self, data: TrainingSet) -> None:
+        self.speakers = Speakers(data.speakers, data.domains)
+        corpora = np.unique(data.domains, return_inverse=True)[1]
+        self.design = np.hstack([data.targets, np.eye(corpora.max() + 1)[corpora]])
+        within = self.design - self.speakers.means(self.design, _SPEAKER_PRIOR_CLIPS)[self.speakers.of_row]
+        # Whatever could belong to a class or to a corpus goes to the class.
+        penalty = np.diag(np.repeat([0, 1e-2], [data.n_classes, corpora.max() + 1]))
+        self.solver = np.linalg.solve(within.T @ self.design + penalty, within.T).astype(np.float32)
+        self.design = self.design.astype(np.float32)
+
+
+def _fit_view(
+    data: TrainingSet, columns: slice, effects: _Effects, penalties: Penalties
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    origin = data.features[:, columns].mean(axis=0, dtype=np.float64).astype(data.features.dtype)
+    residuals = (data.features[:, columns] - origin).astype(np.float32, copy=False)
+    total = residuals.std(axis=0)
+    fixed = effects.solver @ residuals
+    residuals -= effects.design @ fixed
+    speaker_means = effects.speakers.means(residuals, _SPEAKER_PRIOR_CLIPS)
+    residuals -= speaker_means[effects.speakers.of_row]
+    centre = fixed[: data.n_classes].mean(axis=0)
+    means = fixed[: data.n_classes] - centre
+    # A feature that never varies, but for rounding, gets no weight.
+    varies = total > 1e-6 * np.abs(origin) + 1e-30
+    scale = np.where(varies, np.sqrt(residuals.var(axis=0) + means.var(axis=0) + (total / 100) ** 2), np.inf)
+    residuals /= scale
+    speaker_means *= np.sqrt(effects.speakers.counts * penalties.speakers, dtype=np.float32)[:, None] / scale
+    covariance = (residuals.T @ residuals + speaker_means.T @ speaker_means) / len(data)
+    if len(data.distortions):
+        moves = data.distortions[:, columns] / scale
+        covariance += moves.T @ moves * (penalties.distortions / len(moves))
+    covariance.flat[:: len(covariance) + 1] += penalties.ridge
+    # Not SciPy's Cholesky: it brings a second BLAS, whose threads fight NumPy's.
+    weights = np.linalg.solve(covariance, (means / scale).T)
+    return origin + centre, np.where(varies, scale, 1), weights / scale[:, None], means.T
+
+
+def train_base(data: TrainingSet, views: int, penalties: Penalties, progress: Progress) -> RidgeHead:
     """Every row is labelled, and every class has a row.
 
     Classes look further apart on the training clips than they will on new ones. So the distance between them, the
-    noise and the sharpness of the probabilities are measured on held-out speakers or, given three, corpora.
+    noise and the temperature of the probabilities are measured on held-out speakers or, given three, corpora.
     """
     sample = data.rows(_sample(len(data)))
     corpora = np.unique(sample.domains, return_inverse=True)[1]
@@ -32,18 +116,18 @@ def train_base(data: TrainingSet, views: int, penalties: Penalties, progress: Pr
         progress("Training", fold + 1, _FOLDS + 1)
     whole = fit_discriminant(data, views, penalties)
     progress("Training", _FOLDS + 1, _FOLDS + 1)
-    reach, noise, sharpness = _calibrate(trials or [(whole, sample)], whole)
+    separation, noise, temperature = _calibrate(trials or [(whole, sample)], whole)
     # The trials learned from a part of the data, and so were wrong more often than the whole model will be.
-    sharpness *= (len(trials) / (len(trials) - 1)) ** 0.6 if len(trials) > 1 else 1
+    temperature /= (len(trials) / (len(trials) - 1)) ** 0.6 if len(trials) > 1 else 1
     projection = (whole.projection / noise).astype(np.float32)
-    return RidgeScorer(
+    return RidgeHead(
         projection=projection,
-        prototypes=whole.prototypes * reach / noise,
+        prototypes=whole.prototypes * separation / noise,
         log_prior=np.zeros(data.n_classes),
         speakers=(),
         offsets=(whole.centre @ projection)[None],
-        sharpness=(sharpness, sharpness),
-        reach=1.0 if by_corpus else REACH_FROM_ONE_CORPUS,
+        temperatures=(temperature, temperature),
+        separation=1.0 if by_corpus else SEPARATION_FROM_ONE_CORPUS,
         scale=whole.scale.astype(np.float32),
     )
 
@@ -60,12 +144,12 @@ def _trial(
     scored = held & np.isin(data.labels, classes)
     if len(classes) < 2 or not scored.any():
         return []
-    renumbered = replace(data, labels=np.searchsorted(classes, data.labels), n_classes=len(classes))
+    renumbered = data.in_classes(classes)
     return [(fit_discriminant(renumbered.rows(~held), views, penalties), renumbered.rows(scored))]
 
 
 def _calibrate(trials: list[tuple[Discriminant, TrainingSet]], whole: Discriminant) -> tuple[float, float, float]:
-    """The share of the prototypes' length that new clips reach, the noise around that, and the sharpness."""
+    """The share of the prototypes' length that new clips reach, the noise around that, and the temperature."""
     points = [(rows.features - fit.centre) @ fit.projection for fit, rows in trials]
     seen, expected, freedom = [], [], 0
     for (fit, rows), found in zip(trials, points, strict=True):
@@ -77,11 +161,11 @@ def _calibrate(trials: list[tuple[Discriminant, TrainingSet]], whole: Discrimina
         expected.append((centred[1] if mixed else ideal).ravel())
         freedom += (len(rows) - mixed * len(speakers)) * found.shape[1]
     x, y = np.concatenate(expected), np.concatenate(seen)
-    reach = float(np.clip(x @ y / (x @ x + 1e-12), 0.05, 1))
-    spread = np.mean(whole.prototypes**2) * reach**2
-    noise = float(np.sqrt((np.sum((y - reach * x) ** 2) + 3 * spread + 1e-12) / (freedom + 3)))
+    separation = float(np.clip(x @ y / (x @ x + 1e-12), 0.05, 1))
+    spread = np.mean(whole.prototypes**2) * separation**2
+    noise = float(np.sqrt((np.sum((y - separation * x) ** 2) + 3 * spread + 1e-12) / (freedom + 3)))
     scored = [
-        (closeness(found, fit.prototypes * reach) / noise**2, rows.labels)
+        (closeness(found, fit.prototypes * separation) / noise**2, rows.labels)
         for (fit, rows), found in zip(trials, points, strict=True)
     ]
-    return reach, noise, matching_sharpness(scored, _SHARPNESS, _SHARPNESS_PRIOR_CLIPS)
+    return separation, noise, matching_temperature(scored, _TEMPERATURE, _TEMPERATURE_PRIOR_CLIPS)

@@ -4,13 +4,11 @@ from xml.etree.ElementTree import SubElement, tostring
 
 from emotune.records.document import Chart, Heatmap, Lanes
 from emotune.records.files import PathLike, atomic_path
-from emotune.report.cells import numbered
-from emotune.report.charts.bars import draw_bars
 from emotune.report.charts.canvas import LINE, Canvas
-from emotune.report.charts.curves import draw_curves
 from emotune.report.charts.heatmap import draw_heatmap
 from emotune.report.charts.lanes import draw_lanes
-from emotune.report.markup import add
+from emotune.report.charts.plots import draw_bars, draw_curves
+from emotune.report.wording import add, numbered
 
 WIDTH = 760
 _MARGIN = 20

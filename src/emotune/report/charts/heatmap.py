@@ -3,8 +3,8 @@
 import math
 
 from emotune.records.document import Heatmap
-from emotune.report.cells import percentage
 from emotune.report.charts.canvas import LINE, MUTED, Canvas, text_width, widest
+from emotune.report.wording import percentage
 
 _INK = "#1266c0"
 _SHADES = 20

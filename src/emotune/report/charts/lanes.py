@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from emotune.records.document import Lanes, Span
-from emotune.report.charts.axes import Axis, draw_x_axis
-from emotune.report.charts.canvas import COLOURS, LINE, Canvas, Key, widest
+from emotune.report.charts.canvas import COLOURS, LINE, Axis, Canvas, Key, draw_x_axis, widest
 
 _ROW = 22
 _MOST_ROWS = 48

@@ -1,0 +1,230 @@
+"""Adapting a model to a user's clips: which classes it gets, what it keeps, and how good it seems."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+
+import numpy as np
+
+from emotune.dataset import Features, usable_features, within_classes
+from emotune.inputs import Inputs, corpus
+from emotune.methods.adapter import Adapter, Fit
+from emotune.methods.catalog import DEFAULT_METHOD
+from emotune.methods.heads import Head
+from emotune.methods.training_set import TrainingSet, one_hot
+from emotune.model import Adaptation, Model, Seen, class_numbers
+from emotune.model_file import as_model
+from emotune.records.clips import READING, Clip, Corpus, ReadOptions
+from emotune.records.errors import CorpusError, OptionError
+from emotune.records.files import PathLike
+from emotune.records.labels import Classes, parse_classes
+from emotune.records.runtime import RUNTIME, Runtime
+from emotune.scoring.folds import resampling_units
+from emotune.scoring.metrics import Score
+from emotune.training import corpus_record, were_trained_on
+
+Labels = Sequence[str | None]
+FEWEST_TO_ESTIMATE = 8
+# Labels settle the classes only if there are this many, and on this share of the clips.
+_FEWEST_TO_SETTLE, _NEARLY_ALL = 10, 0.9
+# How many clips a model keeps for later updates. Labelled ones have a higher limit.
+MOST_KEPT, MOST_KEPT_LABELLED = 4_000, 20_000
+_MOST_PICTURED = 400
+
+
+@dataclass(frozen=True)
+class AdaptationSummary:
+    """What `adapt` did, in `steps`, and the number of target clips in each class `before` and `after`.
+
+    Where there are enough labels, `estimates` holds held-out scores on `clips`: that of the base, and that after
+    adapting. `picture` holds the probabilities of a sample of the "source" clips and of the target's in both stages.
+    """
+
+    corpus: str
+    classes: tuple[str, ...]
+    steps: tuple[str, ...]
+    before: dict[str, int] = field(default_factory=dict)
+    after: dict[str, int] = field(default_factory=dict)
+    estimates: tuple[Score, ...] = ()
+    clips: tuple[Clip, ...] = field(default=(), repr=False)
+    picture: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+
+
+def check_adaptable(model: Model) -> None:
+    if model.base.solver is None:
+        raise OptionError(
+            f"A model of the method {model.card.method!r} cannot be adapted without its training data. "
+            f"Give that with --source, or use a model of the method {DEFAULT_METHOD!r}."
+        )
+
+
+def classes_for(model: Model, labels: Labels) -> tuple[tuple[str, ...], bool]:
+    """The classes to adapt to when the user names none, and whether the target is known to have them all.
+
+    They are the model's and the labels' together. Only a first adaptation can leave out a class of the model: if nearly
+    every clip has a label, or if the labels are a scheme of the user's own that shares no class with the model.
+    """
+    counts = Counter(label for label in labels if label is not None)
+    first = all(record.role == "trained" for record in model.card.history)
+    complete = counts.total() >= _NEARLY_ALL * len(labels) or counts.keys().isdisjoint(model.classes)
+    if first and complete and len(counts) >= 2 and counts.total() >= _FEWEST_TO_SETTLE:
+        return tuple(sorted(counts)), True
+    return tuple(sorted({*model.classes, *counts})), bool(model.adaptation and model.adaptation.all_present)
+
+
+class Target:
+    """A user's clips before a model, in the terms of the `adapter`. Labels are a class name or None for each clip.
+
+    Without `classes`, the clips' own labels and the model decide them.
+    """
+
+    def __init__(
+        self, model: Model, features: Features, classes: Sequence[str] | None = None, all_present: bool = True
+    ) -> None:
+        check_adaptable(model)
+        if classes is None:
+            classes, all_present = classes_for(model, features.labels)
+        self.model, self.features, self.classes, self.all_present = model, features, tuple(classes), all_present
+        rows = replace(features.training_set(classes), seen=were_trained_on(model, features))
+        base_classes = class_numbers(classes, model.base_classes)
+        self.adapter = Adapter(model.base, rows, base_classes, all_present=all_present, earlier=self._earlier())
+
+    @classmethod
+    def of(cls, model: Model, whole: Corpus, classes: tuple[str, ...] | None, runtime: Runtime) -> "Target":
+        check_adaptable(model)  # Before the slow part.
+        kept = within_classes(whole, classes, model.classes)
+        return cls(model, usable_features(kept, model.card.features, runtime), classes)
+
+    def fit(self, labels: Labels, *, validate: bool = True) -> Fit:
+        return self.adapter.fit(self._targets(labels), validate=validate)
+
+    def suggest(self, labels: Labels, count: int, allowed: np.ndarray | None = None) -> list[int]:
+        """The unlabelled rows most worth labelling, best first, from those that a mask allows."""
+        labelled = np.array([label is not None for label in labels])
+        return self.adapter.suggest(labelled, ~labelled if allowed is None else allowed, count)
+
+    def estimates(self, labels: Labels, fit: Fit) -> tuple[tuple[Score, ...], tuple[Clip, ...]]:
+        """Held-out scores before and after a validated fit, and their clips. There are none if those are too few."""
+        if fit.held_out is None:
+            return (), ()
+        truth = class_numbers(labels, self.classes)
+        rows = np.flatnonzero((truth >= 0) & ~np.isnan(fit.held_out[:, 0]))
+        if len(rows) < FEWEST_TO_ESTIMATE:
+            return (), ()
+        clips = tuple(self.features.clips[row] for row in rows)
+        stages, units = (
+            {"before": self.adapter.unadapted(rows), "after": fit.held_out[rows]},
+            resampling_units(clips)[0],
+        )
+        scores = (
+            Score(self.model.card.method, stage, self.classes, truth[rows], found[None], units)
+            for stage, found in stages.items()
+            if found is not None
+        )
+        return tuple(scores), clips
+
+    def adapted(self, labels: Labels, sources: Sequence[Features] = ()) -> tuple[Model, AdaptationSummary]:
+        """The adapted model, and what was done. `sources` are the base's own clips, for the picture."""
+        targets = self.adapter.targets_of_rows(self._targets(labels))
+        known = {*self.model.base_classes, *compress(self.classes, targets.sum(axis=0))}
+        if unknown := [name for name in self.classes if name not in known]:
+            raise CorpusError(
+                f"The base model does not know {', '.join(unknown)}, and no clip has that label. "
+                f"Label at least one, or choose from: {', '.join(self.model.base_classes)}."
+            )
+        fit, labelled = self.fit(labels), class_numbers(labels, self.classes) >= 0
+        history = (*self.model.card.history, corpus_record("adapted", self.features.corpus, int(labelled.sum())))
+        prints, old = self.features.fingerprints, self.model.seen
+        seen = Seen(old.trained, _union(old.labelled, prints[labelled]), _union(old.unlabelled, prints[~labelled]))
+        if history[-1] == history[-2] and all(map(np.array_equal, seen, old)):
+            history = history[:-1]
+        card = replace(self.model.card, classes=self.classes, history=history)
+        model = Model(card, self.model.base, self.model.base_classes, seen, self._adaptation(fit.head, targets))
+        name, steps = self.features.corpus.name, tuple(self._steps(fit, labelled))
+        if not isinstance(self.model.base, Head):  # Source corpora are not stored.
+            return model.final(), AdaptationSummary(name, self.classes, steps)
+        stages = {"after": self.adapter.probabilities(fit)}
+        if set(self.classes) & set(self.model.classes):
+            stages["before"] = self.model.probabilities(self.features.values, self.features.speakers, self.classes)
+        before, after = (self._counts(stages.get(stage)) for stage in ("before", "after"))
+        estimates, clips = self.estimates(labels, fit)
+        picture = self.picture(stages, sources)
+        return model, AdaptationSummary(name, self.classes, steps, before, after, estimates, clips, picture)
+
+    def picture(self, stages: dict[str, np.ndarray], sources: Sequence[Features]) -> dict[str, np.ndarray]:
+        """A sample of the target's probabilities "before" and "after", and of the base's on its "source" clips."""
+        if "before" not in stages:
+            return {}
+        picture = {stage: found[:: len(found) // _MOST_PICTURED + 1] for stage, found in stages.items()}
+        if sources:
+            step = sum(len(part.clips) for part in sources) // _MOST_PICTURED + 1
+            sample = np.vstack([part.values[::step] for part in sources])
+            picture["source"] = self.model.probabilities(sample, np.full(len(sample), ""), self.classes)
+        return picture
+
+    def _targets(self, labels: Labels) -> np.ndarray:
+        return one_hot(class_numbers(labels, self.classes), len(self.classes))
+
+    def _earlier(self) -> TrainingSet | None:
+        """The clips that the model keeps, less those labelled as a class that the user has now left out."""
+        if (kept := self.model.adaptation) is None:
+            return None
+        domains, speakers = np.full(len(kept.speakers), -1), np.array(kept.speakers, str)
+        old = TrainingSet(kept.features, kept.targets, domains, speakers, None, kept.fingerprints, kept.seen)
+        new = old.in_classes(class_numbers(self.classes, self.model.classes))
+        return new.rows(new.labelled == old.labelled)
+
+    def _adaptation(self, head: Head, targets: np.ndarray) -> Adaptation:
+        rows, labelled = self.adapter.rows, targets.sum(axis=1) > 0
+        # Speakers take turns, so that a limit costs the clips of those who have most.
+        by_speaker = np.lexsort((rows.speakers, labelled))
+        _, first, group = np.unique(
+            np.char.add(labelled.astype(str), rows.speakers)[by_speaker], return_index=True, return_inverse=True
+        )
+        turns = by_speaker[np.argsort(np.arange(len(rows)) - first[group], kind="stable")]
+        kept = np.sort(np.r_[turns[labelled[turns]][:MOST_KEPT_LABELLED], turns[~labelled[turns]][:MOST_KEPT]])
+        assert rows.fingerprints is not None and rows.seen is not None
+        features, speakers = rows.features[kept].astype(self.features.values.dtype), tuple(rows.speakers[kept].tolist())
+        return Adaptation(
+            head, self.all_present, features, targets[kept], speakers, rows.fingerprints[kept], rows.seen[kept]
+        )
+
+    def _counts(self, probabilities: np.ndarray | None) -> dict[str, int]:
+        if probabilities is None:
+            return {}
+        counts = np.bincount(probabilities.argmax(axis=1), minlength=len(self.classes))
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
+    def _steps(self, fit: Fit, labelled: np.ndarray) -> Iterator[str]:
+        yield f"Adapted to {len(labelled)} clips, {labelled.sum()} of them labelled, in: {', '.join(self.classes)}."
+        if earlier := len(self.adapter.rows) - len(labelled):
+            yield f"Kept {earlier} other clips from earlier adaptations."
+        yield from fit.notes
+        if new := [name for name in self.classes if name not in self.model.base_classes]:
+            yield f"Learned {', '.join(new)} from the labels alone."
+        if seen := int(np.sum(labelled & self.adapter.target.seen)):
+            yield f"The base model was trained on {seen} of the labelled clips, so those give no held-out estimate."
+
+
+def suggest(
+    target: Inputs,
+    n: int = 20,
+    *,
+    model: Model | PathLike | None = None,
+    classes: Classes = None,
+    reading: ReadOptions = READING,
+    runtime: Runtime = RUNTIME,
+) -> list[Clip]:
+    """The `n` unlabelled clips most worth labelling, best first, given the target's and the model's labels."""
+    if n < 1:
+        raise OptionError(f"Cannot suggest {n} clips. Ask for one or more.")
+    whole = corpus(target, reading=reading)
+    if all(clip.label is not None for clip in whole.clips):
+        raise CorpusError(f"Every clip of {whole.name} has a label already. Add clips with an empty label.")
+    ready = Target.of(as_model(model), whole, parse_classes(classes), runtime)
+    return [ready.features.clips[row] for row in ready.suggest(ready.features.labels, n)]
+
+
+def _union(fingerprints: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.unique(np.vstack([fingerprints, others]), axis=0)

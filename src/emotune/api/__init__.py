@@ -1,1 +1,0 @@
-"""Paths in, results out."""

@@ -1,0 +1,155 @@
+"""The commands that make a model or help to: train, adapt, suggest and info."""
+
+import json
+from dataclasses import replace
+from typing import Annotated
+
+from typer import Argument, Option
+
+from emotune.cli import options
+from emotune.cli.options import read_inputs, tell
+from emotune.cli.outputs import Force, Outputs, check_model_name, check_report_name
+from emotune.records.clips import Corpus, ReadOptions
+from emotune.records.errors import CorpusError
+from emotune.records.runtime import Runtime
+
+_FINAL = "Keep no clip's features in the model. Adapting it again then forgets these clips."
+_Targets = Annotated[list[str], Argument(metavar="TARGET...", help="Your recordings: folders or manifests.")]
+
+
+@options.with_shared_options
+def train(
+    corpora: Annotated[list[str], Argument(metavar="CORPUS...", help="Folders or manifests with labels.")],
+    output: options.ModelOutput,
+    method: options.MethodName = None,
+    features: options.FeaturesName = None,
+    classes: options.Classes = None,
+    seed: options.Seed = 0,
+    force: Force = False,
+    *,
+    reading: ReadOptions,
+    runtime: Runtime,
+) -> None:
+    """Train a model on labelled corpora, from nothing."""
+    from emotune import recognizer
+    from emotune.methods.catalog import DEFAULT_METHOD
+
+    check_model_name(output)
+    read = read_inputs(corpora, reading)
+    outputs = Outputs("train", force, [output], read)
+    model = recognizer.train(
+        *(corpus for _, corpus in read),
+        method=method or DEFAULT_METHOD,
+        features=features,
+        classes=classes,
+        seed=seed,
+        runtime=runtime,
+    )
+    with outputs.writing(output):
+        model.save(output)
+    clips = sum(record.clips for record in model.card.history)
+    tell(f"Wrote {output}, trained on {clips} clips of {', '.join(model.classes)}.")
+
+
+@options.with_shared_options
+def adapt(
+    targets: _Targets,
+    output: options.ModelOutput,
+    model: options.Model = None,
+    source: options.Sources = None,
+    labels: options.LabelFiles = None,
+    method: options.MethodName = None,
+    features: options.FeaturesName = None,
+    classes: options.Classes = None,
+    seed: options.Seed = 0,
+    final: Annotated[bool, Option("--final", help=_FINAL)] = False,
+    report: options.Report = None,
+    report_audio: options.ReportAudio = False,
+    force: Force = False,
+    *,
+    reading: ReadOptions,
+    runtime: Runtime,
+) -> None:
+    """Adapt a model to your recordings, with a few labels or none, or update one that is adapted."""
+    from emotune import recognizer
+    from emotune.report.adaptation import adaptation_document
+    from emotune.report.html import write_report
+    from emotune.report.text import as_text
+
+    check_model_name(output)
+    check_report_name(report)
+    (target, read), sources = _labelled_target(targets, labels, reading), read_inputs(source, reading)
+    outputs = Outputs("adapt", force, [output, report], [*read, *sources], [model])
+    adapted = recognizer.adapt(
+        target,
+        model=model,
+        source=[corpus for _, corpus in sources],
+        method=method,
+        features=features,
+        classes=classes,
+        seed=seed,
+        runtime=runtime,
+    )
+    with outputs.writing(output):
+        adapted.save(output, final=final)
+    if adapted.summary:
+        print(as_text(adaptation_document(adapted.summary)))
+        if report:
+            with outputs.writing(report):
+                write_report(adaptation_document(adapted.summary, full=True, audio=report_audio), report)
+    tell(f"Wrote {output}." + (f" Its terms: {', '.join(adapted.card.terms)}." if adapted.card.terms else ""))
+
+
+@options.with_shared_options
+def suggest(
+    targets: _Targets,
+    count: Annotated[int, Option("-n", "--count", metavar="N", help="The number of clips.")] = 20,
+    model: options.Model = None,
+    labels: options.LabelFiles = None,
+    classes: options.Classes = None,
+    output: options.Output = None,
+    force: Force = False,
+    *,
+    reading: ReadOptions,
+    runtime: Runtime,
+) -> None:
+    """List the clips most worth labelling, as a manifest."""
+    from emotune import adaptation
+    from emotune.formats.manifest import manifest_rows
+    from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
+
+    format = output_format(None if output else "csv", output, ROW_FORMATS, {})
+    target, read = _labelled_target(targets, labels, reading)
+    outputs = Outputs("suggest", force, [output], read, [model])
+    clips = adaptation.suggest(target, count, model=model, classes=classes, runtime=runtime)
+    with outputs.stream(output) as stream:
+        write_rows(manifest_rows(clips, output.parent if output else "."), stream, format)
+    tell("Fill in the label column, and give the file to 'emotune adapt' with --labels.")
+
+
+def _labelled_target(
+    targets: list[str], label_files: list[str] | None, reading: ReadOptions
+) -> tuple[Corpus, list[tuple[str, Corpus]]]:
+    """The targets as one corpus with the labels of the files, and all that was read."""
+    from emotune.inputs import corpus, with_labels_from
+
+    read, files = read_inputs(targets, reading), []
+    for path in label_files or ():
+        try:
+            files += read_inputs([path], reading)
+        except CorpusError:  # A file from `suggest` has the native headers, and paths from its own folder.
+            files += read_inputs([path], replace(reading, root=None, columns={}))
+    return with_labels_from(corpus(each for _, each in read), (each for _, each in files)), [*read, *files]
+
+
+def info(
+    model: Annotated[str | None, Argument(metavar="[MODEL]", help="A model file. Default: the starter model.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what a model is, what it was fitted on, and its terms."""
+    from emotune.recognizer import load
+    from emotune.report.adaptation import model_document
+    from emotune.report.text import as_text
+
+    found = load(model)
+    print(json.dumps(found.info(), indent=2) if as_json else as_text(model_document(found)))

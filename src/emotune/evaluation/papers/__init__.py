@@ -1,1 +1,0 @@
-"""The two papers' experiments, on arrays."""

@@ -1,0 +1,86 @@
+"""What the compiled inner loops share: their decorator, products whose rounding is fixed, and refining a peak."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+import numpy as np
+
+from emotune.records.runtime import cache_folder
+
+# Sums may be reordered, so that they use vector instructions. NaN and infinity keep their meaning.
+_compile = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"})
+SINC_REACH = 8
+_STEPS = 8
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function on first use, and keep its machine code in emotune's cache if that can be written."""
+    dispatcher = _compile(function)
+    # Numba has one folder for the whole process, which it reads when a function's cache is enabled.
+    config: Any = numba.config
+    users_choice = config.CACHE_DIR
+    with suppress(OSError, RuntimeError):
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        if os.access(cache_folder(), os.W_OK):
+            config.CACHE_DIR = users_choice or str(cache_folder() / "compiled")
+            dispatcher.enable_caching()
+    config.CACHE_DIR = users_choice
+    return dispatcher
+
+
+def product(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`rows @ weights`, for a matrix and a matrix or vector."""
+    dtype = np.result_type(rows, weights)
+    columns = np.ascontiguousarray(np.atleast_2d(weights.T), dtype)
+    return _dots(np.ascontiguousarray(rows, dtype), columns).reshape(len(rows), *weights.shape[1:])
+
+
+@compiled
+def _dots(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    result = np.zeros((len(rows), len(columns)), rows.dtype)
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            total = result[i, j]
+            for k in range(rows.shape[1]):
+                total += rows[i, k] * columns[j, k]
+            result[i, j] = total
+    return result
+
+
+def _sinc_taps() -> np.ndarray:
+    """Row k interpolates at k / _STEPS - 1 samples from the middle of 2 * SINC_REACH + 1 samples."""
+    distance = np.arange(-SINC_REACH, SINC_REACH + 1) - np.linspace(-1, 1, 2 * _STEPS + 1)[:, None]
+    taps = np.sinc(distance) * np.cos(np.pi / 2 * np.clip(distance / SINC_REACH, -1, 1)) ** 4
+    return taps / taps.sum(axis=1, keepdims=True)
+
+
+_TAPS = _sinc_taps()
+
+
+@compiled
+def refine_peak(values: np.ndarray, index: int) -> tuple[float, float]:
+    """The place and height of the band-limited peak at `index`, which lies SINC_REACH or more from both ends.
+
+    A parabola through the samples alone is too low for bright voices, and a multiple of the period then wins.
+    """
+    offset, _ = _parabola(values[index - 1], values[index], values[index + 1])
+    step = round((offset + 1) * _STEPS)
+    around = values[index - SINC_REACH : index + SINC_REACH + 1]
+    before = middle = after = 0.0
+    for i in range(len(around)):
+        before += _TAPS[step - 1, i] * around[i]
+        middle += _TAPS[step, i] * around[i]
+        after += _TAPS[step + 1, i] * around[i]
+    offset, height = _parabola(before, middle, after)
+    return index - 1 + (step + offset) / _STEPS, height
+
+
+@compiled
+def _parabola(before: float, middle: float, after: float) -> tuple[float, float]:
+    """The offset, within 3/4 of a step, and the height of the top of the parabola through three points."""
+    curvature = 2 * middle - before - after
+    offset = min(0.75, max(-0.75, (after - before) / (2 * curvature))) if curvature > 0 else 0.0
+    return offset, middle + offset * (after - before - offset * curvature) / 2

@@ -1,1 +1,0 @@
-"""Extraction on Dask workers that can see the audio."""

@@ -1,0 +1,57 @@
+"""Transformers' Whisper layers, run on batches of Windows."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers import WhisperConfig
+from transformers.models.whisper.modeling_whisper import WhisperEncoderLayer
+
+from emotune.features.pytorch.network import Network, frames_of, pooled
+from emotune.features.variants import Variant
+from emotune.features.whisper.window import POSITIONS, Window
+
+# The fast attention kernels take a bias as it is only if its length is a multiple of this.
+_ALIGNMENT = 16
+
+
+class WhisperNetwork(Network):
+    batch_frames = 12_000
+
+    def __init__(self, variant: Variant, weights: Mapping[str, np.ndarray]) -> None:
+        super().__init__(variant)
+        config = WhisperConfig(
+            d_model=variant.width,
+            encoder_attention_heads=variant.heads,
+            decoder_attention_heads=variant.heads,
+            encoder_ffn_dim=len(weights.get("layers.0.fc1.bias", ())),
+            attn_implementation="sdpa",  # type: ignore[call-arg]
+        )
+        with torch.device("meta"):
+            self.conv1 = nn.Conv1d(variant.mels, variant.width, 3)
+            self.conv2 = nn.Conv1d(variant.width, variant.width, 3, stride=2)
+            self.embed_positions = nn.Embedding(POSITIONS, variant.width)
+            self.layers = nn.ModuleList(WhisperEncoderLayer(config) for _ in range(variant.depth))
+        self.fill({name: torch.tensor(weight) for name, weight in weights.items()})
+
+    def forward(self, inputs: Sequence[Window]) -> Tensor:
+        mels, sources, positions, biases, poolings = zip(*inputs, strict=True)
+        # A window's own mel reaches past every frame that it uses, so the convolutions never hear the padding.
+        sounds = _convolve(self.conv2, _convolve(self.conv1, self.padded(mels)))
+        rows = torch.arange(len(inputs), device=self.device)[:, None]
+        frames = sounds[rows, self.padded(sources, 0, _ALIGNMENT)]
+        frames += self.embed_positions(self.padded(positions, 0, _ALIGNMENT))
+        bias = self.padded(biases, -np.inf, _ALIGNMENT).to(self.dtype)[:, None, None]
+        pooling, means = self.padded(poolings, 0, _ALIGNMENT), []
+        for number, layer in enumerate(self.layers, 1):
+            frames = frames_of(layer(frames, attention_mask=bias))
+            if number in self.variant.pooled_layers:
+                means.append(pooled(frames, pooling))
+        return torch.cat(means, dim=1)
+
+
+def _convolve(layer: nn.Conv1d, frames: Tensor) -> Tensor:
+    """As a matrix product over three neighbouring frames, because cuDNN plans anew for every length."""
+    neighbours = nn.functional.pad(frames, (0, 0, 1, 1)).unfold(1, 3, layer.stride[0]).flatten(2)
+    return nn.functional.gelu(nn.functional.linear(neighbours, layer.weight.flatten(1), layer.bias))

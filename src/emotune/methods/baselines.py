@@ -1,0 +1,83 @@
+"""The DBN paper's baselines beside the SVM: K nearest neighbours, and a radial basis function network."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from sklearn.cluster import KMeans
+
+from emotune.methods.base import Count, CountOrNone, Positive
+from emotune.methods.heads import blocks
+from emotune.methods.layers import (
+    Dense,
+    GaussianKernel,
+    Layer,
+    NeighbourVote,
+    running_votes,
+    squared_distances,
+    through,
+)
+from emotune.methods.staged import StagedMethod, total_variance
+from emotune.methods.temperature import likeliest_temperature
+from emotune.methods.training_set import TrainingSet
+from emotune.records.runtime import Progress
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Knn(StagedMethod):
+    """A vote of the nearest training clips.
+
+    k: the number of neighbours. None takes the best from 1 to `max_k`, leaving out one training clip at a time.
+    """
+
+    k: CountOrNone = None
+    max_k: Count = 20
+
+    def classifier(self, data: TrainingSet, progress: Progress) -> tuple[Layer, ...]:
+        data, weights = self.examples(data)
+        ballots = data.targets * weights[:, None]
+        return (NeighbourVote(data.features, ballots, int(self.k or self._best_k(data, ballots, weights))),)
+
+    def _best_k(self, data: TrainingSet, ballots: np.ndarray, weights: np.ndarray) -> int:
+        right = np.zeros(min(self.max_k, len(data) - 1))
+        for block in blocks(len(data)):
+            distances = squared_distances(data.features[block], data.features)
+            np.fill_diagonal(distances[:, block], np.inf)
+            winners = running_votes(distances, ballots, len(right)).argmax(axis=2)
+            right += weights[block] @ (winners == data.labels[block, None])
+        return int(right.argmax()) + 1
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RbfNetwork(StagedMethod):
+    """One layer of Gaussian units, and a linear output fitted by least squares.
+
+    units: the most units. Each training clip is a centre if there are no more than this; else k-means finds them.
+    gamma: the units' precision, in units of one over the total variance.
+    penalty: the ridge penalty on the output weights.
+    """
+
+    units: Count = 500
+    gamma: Positive = 1.0
+    penalty: Positive = 0.01
+
+    def classifier(self, data: TrainingSet, progress: Progress) -> tuple[Layer, ...]:
+        data, weights = self.examples(data)
+        kernel = GaussianKernel(self._centres(data.features), self.gamma / total_variance(data.features))
+        design = np.column_stack([through([kernel], data.features), np.ones(len(data))])
+        weighted = design.T * weights
+        solver = cho_solve(cho_factor(weighted @ design + self.penalty * np.eye(design.shape[1])), weighted)
+        output = solver @ data.targets
+        leverage = np.einsum("ij,ji->i", design, solver)[:, None]
+        left_out = (design @ output - leverage * data.targets) / (1 - leverage)
+        output /= likeliest_temperature(left_out, data.labels, weights)
+        return kernel, Dense(output[:-1], output[-1])
+
+    def _centres(self, rows: np.ndarray) -> np.ndarray:
+        distinct = np.unique(rows, axis=0)
+        if len(distinct) <= self.units:
+            return distinct
+        seed = int(np.random.default_rng(self.random_state).integers(2**31))
+        return (
+            KMeans(self.units, init="random", n_init=1, max_iter=20, random_state=seed).fit(distinct).cluster_centers_
+        )

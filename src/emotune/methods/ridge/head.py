@@ -1,0 +1,51 @@
+"""What the default method stores, before and after adaptation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from emotune.methods.heads import Head, softmax
+
+# The share of a class that seems absent.
+RARE = 1e-3
+# Classes lie closer together in a new corpus than in the one on which they were measured.
+SEPARATION_FROM_ONE_CORPUS = 0.65
+
+
+@dataclass(frozen=True)
+class RidgeHead(Head):
+    """Projects features into a small space, in which each class is a Gaussian of unit variance at its prototype.
+
+    `offsets` has a row for each of the sorted `speakers`, whose means were estimated in adaptation, and a last row for
+    everyone else. `temperatures` divide the scores of these two groups. Two fields are only used to adapt: `scale` is
+    each feature's spread, and `separation` the share of the prototypes' length that a new corpus is expected to show.
+    """
+
+    projection: np.ndarray
+    prototypes: np.ndarray
+    log_prior: np.ndarray
+    speakers: tuple[str, ...]
+    offsets: np.ndarray
+    temperatures: tuple[float, float]
+    scale: np.ndarray
+    separation: float
+
+    solver: ClassVar[str] = "emotune.methods.ridge.adaptation:RidgeAdapter"
+
+    def probabilities(self, features: np.ndarray, speakers: np.ndarray) -> np.ndarray:
+        rows = np.array([self._row_of.get(speaker, -1) for speaker in speakers], int)
+        # In float64, so that the order of summation, which changes with the batch, does not show.
+        points = features.astype(np.float64) @ self.projection - self.offsets[rows]
+        temperatures = np.where(rows >= 0, *self.temperatures)[:, None]
+        return softmax(closeness(points, self.prototypes) / temperatures + self.log_prior)
+
+    @cached_property
+    def _row_of(self) -> dict[str, int]:
+        return {speaker: row for row, speaker in enumerate(self.speakers)}
+
+
+def closeness(points: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
+    """The log-likelihood of each point under each prototype's cloud, less a term that all prototypes share."""
+    return points @ prototypes.T - (prototypes**2).sum(axis=1) / 2

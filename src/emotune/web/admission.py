@@ -1,0 +1,124 @@
+"""What a server takes in: a bounded queue in front of the cores, and request bodies bounded in size and time."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from fastapi import HTTPException, Request
+from python_multipart.exceptions import FormParserError
+from starlette.datastructures import UploadFile
+from starlette.formparsers import MultiPartException, MultiPartParser
+from starlette.requests import ClientDisconnect
+
+from emotune.records.errors import OptionError
+from emotune.records.runtime import Runtime, no_progress
+
+T = TypeVar("T")
+STALL_SECONDS = 60.0
+_FULL_UPLOADS_HELD = 4
+_HOW = "Send the recording as the multipart field 'file', as in: curl -F file=@call.wav"
+
+
+def overloaded() -> HTTPException:
+    return HTTPException(503, "The server is busy. Try again in a moment.", {"Retry-After": "1"})
+
+
+class RequestQueue:
+    """Holds up to `places` requests, of which one for each core is worked on. Used from the event loop only."""
+
+    def __init__(self, runtime: Runtime, places: int) -> None:
+        self.alone = replace(runtime, cache=False, progress=no_progress)
+        self.sharing = replace(self.alone, jobs=1)
+        self.places, self.taken, self._jobs = places, 0, 0
+        self._threads, self._turns = ThreadPoolExecutor(runtime.workers), asyncio.Semaphore(runtime.workers)
+
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        if self.taken >= self.places:
+            raise overloaded()
+        self.taken += 1
+        try:
+            yield
+        finally:
+            self.taken -= 1
+
+    async def run(self, job: Callable[[Runtime], T], asker: Request | None = None) -> T:
+        """A job gets every core only if no other is running or waiting. It is dropped if its `asker` has left."""
+        self._jobs += 1
+        try:
+            async with self._turns:
+                if asker is not None and await asker.is_disconnected():
+                    raise ClientDisconnect
+                runtime = self.alone if self._jobs == 1 else self.sharing
+                return await asyncio.get_running_loop().run_in_executor(self._threads, job, runtime)
+        finally:
+            self._jobs -= 1
+
+
+class Upload(NamedTuple):
+    """`fields` are those of the form and of the query."""
+
+    name: str
+    content: bytes
+    fields: dict[str, str]
+
+
+class _InMemoryParser(MultiPartParser):
+    spool_max_size = 0  # Starlette would move a file of over 1 MB to the disk. Zero means never.
+
+
+async def bounded_body(request: Request, limit: int) -> AsyncGenerator[bytes]:
+    too_large = HTTPException(413, f"The request is larger than the limit of {limit / 1e6:g} MB. Send less at a time.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    chunks, size = request.stream(), 0
+    try:
+        while chunk := await asyncio.wait_for(anext(chunks, b""), STALL_SECONDS):
+            if (size := size + len(chunk)) > limit:
+                raise too_large
+            yield chunk
+    except TimeoutError:
+        raise HTTPException(408, f"Nothing arrived for {STALL_SECONDS:g} s. Send the request again.") from None
+
+
+class Uploads:
+    """`limit` is in bytes, for one request. All requests together may hold a few times as much."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit, self._held = limit, 0
+
+    @asynccontextmanager
+    async def receive(self, request: Request) -> AsyncIterator[Upload]:
+        size = 0
+
+        async def counted() -> AsyncGenerator[bytes]:
+            nonlocal size
+            async for chunk in bounded_body(request, self.limit):
+                size, self._held = size + len(chunk), self._held + len(chunk)
+                if self._held > _FULL_UPLOADS_HELD * self.limit:
+                    raise overloaded()
+                yield chunk
+
+        try:
+            yield await _parse(request, counted())
+        finally:
+            self._held -= size
+
+
+async def _parse(request: Request, body: AsyncGenerator[bytes]) -> Upload:
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise OptionError(f"The request is not a multipart form. {_HOW}")
+    try:
+        form = await _InMemoryParser(request.headers, body, max_files=1, max_fields=20).parse()
+    except (MultiPartException, FormParserError) as error:
+        raise OptionError(f"The form cannot be read ({str(error).rstrip('.')}). {_HOW}") from error
+    try:
+        if not isinstance(file := form.get("file"), UploadFile):
+            raise OptionError(f"The form has no file named 'file'. {_HOW}")
+        fields = {key: value for key, value in form.items() if isinstance(value, str)}
+        return Upload(file.filename or "upload", file.file.read(), {**request.query_params, **fields})
+    finally:
+        await form.close()
