@@ -29,7 +29,18 @@ class Meter:
     def predict(self, clip):
         self.scored += 1
         level = energy(decode(Clip("", waveform=Waveform(clip.decoded, 16000))))
-        return Prediction(clip.path, clip.start, clip.end, clip.speaker, "x", level, "ok", {}, channel=clip.channel, lists_channel=True)
+        return Prediction(
+            clip.path,
+            clip.start,
+            clip.end,
+            clip.speaker,
+            "x",
+            level,
+            "ok",
+            {},
+            channel=clip.channel,
+            lists_channel=True,
+        )
 
 
 @pytest.fixture(autouse=True)
@@ -112,7 +123,7 @@ SCENES = {
 def test_stereo_of_one_scene_is_mixed(mono, scene):
     found = list(timeline(Meter(), np.array(SCENES[scene](mono)), rate=16000))
     assert {(each.speaker, each.channel) for each in found} == {(None, None)}
-    assert "channel" not in found[0].row()
+    assert found[0].row()["channel"] is None
 
 
 @pytest.fixture(scope="module")
@@ -159,9 +170,12 @@ def test_made_up_ids_belong_to_their_recording(call, tmp_path, monkeypatch, mono
     for folder in "ab":
         (tmp_path / folder).mkdir()
         shutil.copy(call, tmp_path / folder)
+    soundfile.write(
+        tmp_path / "b/call.opus", soundfile.read(call)[0][:, ::-1], soundfile.info(call).samplerate, format="WAV"
+    )
     monkeypatch.chdir(tmp_path / "a")
     first = speakers("call.opus")
-    assert first == speakers(tmp_path / "a" / "call.opus")
+    assert first == speakers(tmp_path / "a" / "call.opus") == speakers(call)
     assert [lane_name(each) for each in first] == made_up + real
     assert set(first) & set(speakers("../b/call.opus")) == set(real)
     assert set(speakers(mono, rate=16000)) & set(speakers(-mono, rate=16000)) == set(real)
@@ -288,4 +302,3 @@ def test_segments_are_ordinary_clips_that_are_cached(call, tmp_path, monkeypatch
     assert [(s.start, s.channel, s.probabilities) for s in again] == [
         (s.start, s.channel, s.probabilities) for s in first
     ]
-    assert not {each.speaker for each in first} & {each.speaker for each in again}

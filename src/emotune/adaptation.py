@@ -164,7 +164,9 @@ class Target:
         return picture
 
     def _targets(self, labels: Labels) -> np.ndarray:
-        return one_hot(class_numbers(labels, self.classes), len(self.classes))
+        """A label that the clip came with keeps its soft target."""
+        numbers, own = class_numbers(labels, self.classes), self.adapter.target
+        return np.where((numbers == own.labels)[:, None], own.targets, one_hot(numbers, len(self.classes)))
 
     def _earlier(self) -> TrainingSet | None:
         """The clips that the model keeps, less those labelled as a class that the user has now left out."""

@@ -80,8 +80,16 @@ class Features:
         )
 
     def training_set(self, classes: Sequence[str], domain: int = -1) -> TrainingSet:
-        """The rows as arrays, by default in the target domain. A clip of any other class is unlabelled."""
-        targets, domains = one_hot(class_numbers(self.labels, classes), len(classes)), np.full(len(self.clips), domain)
+        """The rows as arrays, by default in the target domain. A clip of any other class is unlabelled.
+
+        A clip with votes gets the raters' shares as a soft target. If most chose another class than its label, the
+        label keeps just over half.
+        """
+        targets = one_hot(class_numbers(self.labels, classes), len(classes))
+        for row, clip in enumerate(self.clips):
+            if clip.votes and targets[row].any() and (votes := vote_shares(clip, classes)).any():
+                targets[row] = votes if targets[row, votes.argmax()] else 0.51 * targets[row] + 0.49 * votes
+        domains = np.full(len(self.clips), domain)
         return TrainingSet(self.values, targets, domains, self.speakers, neutral_class(classes), self.fingerprints)
 
     def save(self, path: PathLike) -> None:
@@ -154,6 +162,12 @@ def usable(found: Features) -> Features:
 
 def usable_features(whole: Corpus, features: FeatureSet, runtime: Runtime) -> Features:
     return usable(features_of(whole, features, runtime))
+
+
+def vote_shares(clip: Clip, classes: Sequence[str]) -> np.ndarray:
+    """Each class's share of the votes that went to any of them, or zeros."""
+    votes = np.array([dict(clip.votes).get(name, 0) for name in classes], float)
+    return votes / (votes.sum() or 1)
 
 
 def warn_of_damage(findings: Iterable[tuple[Clip, str | None]]) -> None:

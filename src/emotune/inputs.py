@@ -48,7 +48,9 @@ def corpus(
         whole = Corpus(f"{whole.name} and {len(parts) - 1} more", clips, terms=terms, columns=whole.columns)
     if labels is not None:
         named = map(labeller(reading.labels), _texts("labels", labels, whole))
-        whole = whole.with_clips(clip._replace(label=label) for clip, label in zip(whole.clips, named, strict=True))
+        whole = whole.with_clips(
+            clip._replace(label=label, votes=()) for clip, label in zip(whole.clips, named, strict=True)
+        )
     if speakers is not None:
         ids = _texts("speakers", [speakers] * len(whole) if isinstance(speakers, str) else speakers, whole)
         whole = whole.with_clips(clip._replace(speaker=name) for clip, name in zip(whole.clips, ids, strict=True))
@@ -84,7 +86,8 @@ def with_labels_from(target: Corpus, manifests: Iterable[Corpus]) -> Corpus:
                 f"{clip.path} is {label} in {first} and {clip.label} in {name}. Correct one, or empty its label."
             )
     return target.with_clips(
-        clip._replace(label=labels[key][1]) if (key := identity(clip)) in labels else clip for clip in target.clips
+        clip._replace(label=labels[key][1], votes=()) if (key := identity(clip)) in labels else clip
+        for clip in target.clips
     )
 
 

@@ -32,7 +32,7 @@ class CorpusRecord:
     """One corpus that a model was trained on or adapted to.
 
     `published` names the public corpora among its clips. `remembered` says whether the model holds the clips'
-    fingerprints, by which it knows them again.
+    fingerprints, by which it knows them again. `credit` is the attribution that its terms ask for.
     """
 
     role: str
@@ -43,6 +43,7 @@ class CorpusRecord:
     terms: str | None = None
     published: tuple[str, ...] = ()
     remembered: bool = True
+    credit: str | None = None
 
 
 @dataclass(frozen=True)

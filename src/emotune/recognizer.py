@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from emotune.audio.decode import MAX_RECORDING_SECONDS
-from emotune.dataset import feature_set
+from emotune.dataset import feature_set, usable_features
 from emotune.inference import predict_corpus, prepared_extractor
 from emotune.inputs import Inputs, corpora, corpus
 from emotune.methods.catalog import DEFAULT_METHOD, make_method
@@ -40,17 +40,26 @@ def train(
     method: str = DEFAULT_METHOD,
     features: str | None = None,
     classes: Classes = None,
+    background: Inputs | None = None,
     seed: int = 0,
     reading: ReadOptions = READING,
     runtime: Runtime = RUNTIME,
 ) -> Recognizer:
-    """Train on the labelled clips of one or more corpora. The model owes nothing to the starter or its terms."""
+    """Train on the labelled clips of one or more corpora. The model owes nothing to the starter or its terms.
+
+    `background` is ordinary speech from many voices and microphones, whose labels are not used.
+    """
     from emotune.training import classes_of, labelled_features, train_model
 
     make_method(method)  # Refuses a wrong name before the slow part.
     sources, names = [corpus(each, reading=reading) for each in corpora or [[]]], parse_classes(classes)
     parts = labelled_features(sources, names, feature_set(features, sources[0], runtime), runtime)
-    return Recognizer.of(train_model(method, parts, names or classes_of(parts), seed, runtime))
+    ordinary = (
+        None
+        if background is None
+        else usable_features(corpus(background, reading=reading), parts[0].feature_set, runtime)
+    )
+    return Recognizer.of(train_model(method, parts, names or classes_of(parts), seed, runtime, ordinary))
 
 
 def adapt(

@@ -20,7 +20,7 @@ from emotune.audio.decode import check_length, decode_blocks, is_far_past, probe
 from emotune.audio.media import BLOCK_VALUES, Warn
 from emotune.audio.segments import PauseSplitter, Segment, cut_at, split_at_pauses
 from emotune.features.analysis import SCREENING_VERSION
-from emotune.features.cache import CacheKeys, FeatureCache, entry_key
+from emotune.features.cache import CacheKeys, FeatureCache, content_hash, entry_key
 from emotune.formats.timeline.reader import read_turns
 from emotune.formats.timeline.turns import Turn, checked, speaker_id
 from emotune.records.clips import MAX_SEGMENT, MIN_PAUSE, SAMPLE_RATE, Clip, Waveform
@@ -90,14 +90,14 @@ class Source:
 
     @cached_property
     def _digest(self) -> str:
-        """Tells this recording from others of its name: a file by its place and size, and others by their content."""
-        digest, path = hashlib.sha256(self.content or b""), self.clip.path
+        """Tells this recording from others of its name, wherever it is moved or sent."""
+        if self.on_disk:
+            return (content_hash(self.clip.path) or b"").hex()
+        digest = hashlib.sha256(self.content or b"")
         if self.clip.waveform is not None:
-            samples = as_channels(self.clip.waveform.samples, path)
+            samples = as_channels(self.clip.waveform.samples, self.clip.path)
             for at in range(0, samples.shape[1], BLOCK_VALUES):
                 digest.update(samples[:, at : at + BLOCK_VALUES].tobytes())
-        elif self.content is None:
-            digest.update(os.fsencode(f"{os.path.realpath(path)} {os.path.getsize(path)}"))
         return digest.hexdigest()
 
     @property

@@ -40,7 +40,14 @@ def classes_of(parts: Sequence[Features]) -> tuple[str, ...]:
     return tuple(sorted({name for part in parts for name in part.corpus.classes}))
 
 
-def train_model(name: str, parts: Sequence[Features], classes: tuple[str, ...], seed: int, runtime: Runtime) -> Model:
+def train_model(
+    name: str,
+    parts: Sequence[Features],
+    classes: tuple[str, ...],
+    seed: int,
+    runtime: Runtime,
+    background: Features | None = None,
+) -> Model:
     """A finished model of the method `name`, on labelled clips of `classes`."""
     found = classes_of(parts)
     if len(found) < 2 or not set(classes) <= set(found):

@@ -34,5 +34,7 @@ def test_speakers_with_one_clip_say_nothing():
 
 
 def test_only_the_talk_shows_are_confounded(shared):
-    paths = [shared / f"corpora/manifests/{name}.csv" for name in ("emodb", "ravdess", "casia", "nemo", "cremad", "urdu")]
+    paths = [
+        shared / f"corpora/manifests/{name}.csv" for name in ("emodb", "ravdess", "casia", "nemo", "cremad", "urdu")
+    ]
     assert [path.stem for path in paths if confounding(by_speaker(read_corpus(path).clips)).strong] == ["urdu"]

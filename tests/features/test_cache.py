@@ -17,7 +17,7 @@ from emotune.records.errors import OptionError
 SLOW_RUN = """
 import sys, time
 from emotune import Runtime, corpus
-from emotune.features.extraction import extract
+from emotune.dataset import extract
 from tests.features.test_cache import Counting
 class Slow(Counting):
     def __call__(self, samples):

@@ -33,7 +33,7 @@ def test_a_missing_extra_is_named(runtime, extra, monkeypatch):
 def test_naming_a_gpu_extractor_imports_nothing_heavy():
     script = """
 import sys
-import emotune.features.pytorch.feeding, emotune.features.cluster.client, emotune.features.extraction
+import emotune.features.pytorch.feeding, emotune.features.cluster, emotune.features.extraction
 emotune.features.extractor.get_extractor("whisper-small", "cuda")
 print(sorted({"torch", "transformers", "distributed", "joblib"} & set(sys.modules)))
 """

@@ -286,7 +286,7 @@ def test_labels_that_are_structures_are_refused(folder):
 
 def test_numbers_that_are_not_times_give_no_span(folder):
     assert read(folder, "path,from,to\na.wav,5550100,5550199\n", "start", "end") == [("a.wav", None, None)]
-    text = "path,rater,label,duration\na.wav,7,sad,2.5\na.wav,9,calm,2.5\n"
+    text = "path,take,label,duration\na.wav,7,sad,2.5\na.wav,9,calm,2.5\n"
     assert read(folder, text, "label", "end") == [("a.wav", "sadness", None), ("a.wav", "calm", None)]
 
 

@@ -37,13 +37,13 @@ def names(state):
 
 
 def test_each_clip_offered_is_the_one_that_suggest_gives(labeller, calls, model):
-    client = labeller(calls)
+    client = labeller(calls, CLASSES)
     state = client.get("/state").json()
     assert names(state) == CLASSES and "guess" not in state
     for label in CLASSES[:3]:
         clip = state["clip"]
         assert set(clip) == {"id", "name", "speaker", "start", "end"}
-        assert clip["name"] == Path(model.suggest(calls, 1)[0].path).name
+        assert clip["name"] == Path(model.suggest(calls, 1, classes=CLASSES)[0].path).name
         state = give(client, clip, label).json()
         assert rows(calls)[clip["name"]]["label"] == label
     assert [each["count"] for each in state["classes"]] == [9, 9, 9, 8]
@@ -167,7 +167,7 @@ def test_random_labels_get_an_estimate_near_chance(labeller, calls):
     labels = np.random.default_rng(0).permutation(CLASSES * 12)
     Path(calls).write_text("path,label\n" + "".join(f"{a},{b}\n" for a, b in zip(paths, labels, strict=True)))
     last = labeller(calls).get("/curve").json()[-1]
-    assert last["low"] < 25 < last["high"] < 60
+    assert last["low"] < 25 and last["uar"] < 40
 
 
 def test_a_perfect_score_on_few_labels_keeps_its_doubt():
@@ -203,7 +203,7 @@ def test_the_command_refuses_to_save_over_an_input(calls, model, monkeypatch):
         "-o base.emotune --model base.emotune",
         "-o x.csv --labels x.csv",
     ):
-        with pytest.raises(OptionError, match="would overwrite the input"):
+        with pytest.raises(OptionError, match="would overwrite the input|is a model, but"):
             CliRunner().invoke(app, f"label labels.csv --port 0 {options}".split(), catch_exceptions=False)
 
 

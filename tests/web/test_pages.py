@@ -94,7 +94,7 @@ def test_labelling_by_keyboard_alone(visit, labeller, calls, tmp_path):
 
 
 def test_a_second_tab_is_told_and_moves_on_and_a_failure_is_never_shown_as_saved(visit, labeller, calls):
-    client = labeller(calls)
+    client = labeller(calls, "anger,happiness,neutral,sadness")
     first, second = visit(client), visit(client)
     name = second.inner_text("#name")
     press(first, "1")

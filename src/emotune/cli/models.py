@@ -13,6 +13,7 @@ from emotune.records.clips import Corpus, ReadOptions
 from emotune.records.errors import CorpusError
 from emotune.records.runtime import Runtime
 
+_BACKGROUND = "Ordinary speech without labels, which should come out neutral. Repeatable."
 _FINAL = "Keep no clip's features in the model. Adapting it again then forgets these clips."
 _Targets = Annotated[list[str], Argument(metavar="TARGET...", help="Your recordings: folders or manifests.")]
 
@@ -24,6 +25,7 @@ def train(
     method: options.MethodName = None,
     features: options.FeaturesName = None,
     classes: options.Classes = None,
+    background: Annotated[list[str] | None, Option(metavar="CORPUS", help=_BACKGROUND)] = None,
     seed: options.Seed = 0,
     force: Force = False,
     *,
@@ -35,13 +37,14 @@ def train(
     from emotune.methods.catalog import DEFAULT_METHOD
 
     check_model_name(output)
-    read = read_inputs(corpora, reading)
-    outputs = Outputs("train", force, [output], read)
+    read, ordinary = read_inputs(corpora, reading), read_inputs(background, ReadOptions(encoding=reading.encoding))
+    outputs = Outputs("train", force, [output], [*read, *ordinary])
     model = recognizer.train(
         *(corpus for _, corpus in read),
         method=method or DEFAULT_METHOD,
         features=features,
         classes=classes,
+        background=[corpus for _, corpus in ordinary] or None,
         seed=seed,
         runtime=runtime,
     )

@@ -119,7 +119,7 @@ class CacheKeys:
     """Made anew for each call, so that a file is hashed once however many spans it has, yet never trusted later."""
 
     def __init__(self) -> None:
-        self._content = lru_cache(maxsize=4096)(_content_hash)
+        self._content = lru_cache(maxsize=4096)(content_hash)
 
     def of_clip(self, clip: Clip) -> bytes | None:
         """None for audio in memory, which leaves no trace on disk, and for a file that cannot be read."""
@@ -135,7 +135,7 @@ def entry_key(clip_key: bytes | None, subject: str) -> bytes:
     return hashlib.sha256(clip_key + subject.encode(errors="replace")).digest()[:20] if clip_key else b""
 
 
-def _content_hash(path: str) -> bytes | None:
+def content_hash(path: str) -> bytes | None:
     if not os.path.isfile(path):
         return None
     try:

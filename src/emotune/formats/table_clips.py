@@ -55,6 +55,8 @@ def clips_of(
         repeat(None),
         repeat(None) if vectors is None else vectors,
         repeat(None),
+        repeat(()),
+        repeat(()),
     )
     return list(map(Clip._make, zip(*fields, strict=False)))
 

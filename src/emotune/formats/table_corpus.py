@@ -16,6 +16,7 @@ from emotune.formats.feature_table import (
 )
 from emotune.formats.locate import find_audio, has_audio_suffix, none_found_message
 from emotune.formats.manifest import FIELDS
+from emotune.formats.other_columns import with_other_columns
 from emotune.formats.published import with_published
 from emotune.formats.roles import find_roles, headers, note_unused_roles, refuse_unread_times
 from emotune.formats.table_clips import check_unicode, clips_of
@@ -44,7 +45,8 @@ def table_corpus(table: Table, options: ReadOptions) -> Corpus:
         corpus = read_features(table, roles, numbers, options)
         used.update(numbers)
     else:
-        corpus = Corpus(_name(table.path), tuple(read_manifest(table, roles, options).clips), "manifest")
+        clips, rows = read_manifest(table, roles, options)
+        corpus = Corpus(_name(table.path), tuple(with_other_columns(clips, table, roles, rows, options)), "manifest")
         if len(numbers) >= MIN_FEATURES_BESIDE_AUDIO:
             table.notes.append(
                 f"{table.path}: its audio is used, and not its {len(numbers):,} columns of numbers. "

@@ -28,6 +28,7 @@ class Clip(NamedTuple):
     `path` opens from the working folder. It is only a name when the clip carries a `waveform`, or a `vector` from a
     feature table. `start` and `end` are in seconds. `channel` counts from 1, and None mixes all channels.
     `decoded` holds the span's own 16 kHz samples if they are at hand already, which spares decoding them again.
+    `votes` pairs each class with the raters who chose it, and `extra` a manifest's other headers with their cells.
     """
 
     path: str
@@ -40,6 +41,8 @@ class Clip(NamedTuple):
     waveform: Waveform | None = None
     vector: np.ndarray | None = None
     decoded: np.ndarray | None = None
+    votes: tuple[tuple[str, float], ...] = ()
+    extra: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,18 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Heading:
+    """One with an `anchor` is reached through a `Link`, and is not listed in the contents."""
+
     text: str
+    anchor: str | None = None
+
+
+@dataclass(frozen=True)
+class Link:
+    """A cell that leads to the heading with this anchor."""
+
+    text: str
+    anchor: str
 
 
 @dataclass(frozen=True)
@@ -28,7 +39,7 @@ class Table:
 
     title: str
     header: Sequence[str]
-    rows: Sequence[Sequence[str | Sound]]
+    rows: Sequence[Sequence[str | Sound | Link]]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import base64
 from importlib.resources import files
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from emotune.records.document import Chart, Document, Heading, Paragraph, Sound, Table
+from emotune.records.document import Chart, Document, Heading, Link, Paragraph, Sound, Table
 from emotune.records.files import PathLike, atomic_path
 from emotune.report.charts import WIDTH, draw
 from emotune.report.wording import add, figure_columns
@@ -36,6 +36,8 @@ def _body(main: Element, document: Document) -> None:
     contents = Element("nav", {"aria-label": "Contents"})
     for block in document.blocks:
         match block:
+            case Heading(anchor=str(anchor)):
+                add(main, "h2", block.text, id=anchor)
             case Heading():
                 anchor = f"section-{len(contents) + 1}"
                 add(main, "h2", block.text, id=anchor)
@@ -71,6 +73,8 @@ def _table(parent: Element, table: Table) -> None:
             if isinstance(cell, Sound):
                 source = "data:audio/wav;base64," + base64.b64encode(cell.wav).decode()
                 add(add(line, "td"), "audio", controls="", preload="metadata", src=source)
+            elif isinstance(cell, Link):
+                add(add(line, "td"), "a", cell.text, href=f"#{cell.anchor}")
             else:
                 add(line, "td", cell, class_=style)
 

@@ -78,7 +78,7 @@ def test_predictions_are_the_local_ones(cluster, examples):
 
 def test_the_workers_hash_and_the_cache_serves_local_runs_too(cluster, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(cache, "_content_hash", None)
+        patched.setattr(cache, "content_hash", lambda path: pytest.fail("hashed on the client"))
         for _ in range(2):
             assert list(extract(spans(40), Noting(), Runtime(cluster=cluster.address)).values[:, 0]) == lengths(40)
     assert sorted(chain(*cluster.heard())) == lengths(40)

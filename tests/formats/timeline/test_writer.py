@@ -90,6 +90,6 @@ def test_the_format_follows_the_option_and_then_the_file_name():
         "audacity",
         "csv",
     ]
-    assert timeline_format("WebVTT", "a.csv") == "vtt"
+    assert timeline_format("WebVTT", "a.txt") == "vtt"
     with pytest.raises(OptionError, match="textgrid, audacity, vtt"):
         timeline_format("srt", None)

@@ -1,0 +1,76 @@
+"""What a manifest says beyond its roles: raters' votes, and columns that are carried into the outputs."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+
+from emotune.formats.cells import labeller
+from emotune.formats.quantities import decimal_mark, number
+from emotune.formats.tables.header import plain
+from emotune.formats.tables.table import Table
+from emotune.records.clips import Clip, ReadOptions
+
+_VOTES = re.compile(r"votes?[ _.-](.+)", re.IGNORECASE)
+_RATERS = ("rater", "raterid", "annotator", "annotatorid", "listener", "listenerid", "judge", "worker", "workerid")
+# What emotune writes itself, and would write twice.
+_OWN = re.compile(r"path|start|end|speaker|label|confidence|status|channel|fold|alert|label_set|p_.*|")
+_MOST_COLUMNS = 100
+
+
+def with_other_columns(
+    clips: list[Clip], table: Table, roles: dict[str, int], rows: Sequence[int], options: ReadOptions
+) -> list[Clip]:
+    """The clips of these rows with their `extra` and `votes`. Several raters' rows for one clip become one clip."""
+    others = [c for c, name in enumerate(table.header) if c not in roles.values() and not _OWN.fullmatch(name.lower())]
+    if not others:
+        return clips
+    names = [table.header[column] for column in others[:_MOST_COLUMNS]]
+    cells = list(zip(*map(table.text, others[:_MOST_COLUMNS]), strict=True))
+    extras = {each: tuple(zip(names, each, strict=True)) for each in set(cells)}
+    clips = [clip._replace(extra=extras[cells[row]]) for clip, row in zip(clips, rows, strict=True)]
+    label = labeller(options.labels)
+    votes = [(label(found[1]), column) for column in others if (found := _VOTES.fullmatch(table.header[column]))]
+    if len(votes) > 1:
+        return list(_with_votes(clips, table, [(name, column) for name, column in votes if name], rows))
+    rater = next((name for name in names if plain(name) in _RATERS), None)
+    return _one_for_all_raters(clips) if rater and "label" in roles else clips
+
+
+def _with_votes(clips: list[Clip], table: Table, columns: list[tuple[str, int]], rows: Sequence[int]) -> Iterator[Clip]:
+    texts = [table.text(column) for _, column in columns]
+    mark = decimal_mark(chain(*texts), table.separator)
+    for clip, row in zip(clips, rows, strict=True):
+        votes: dict[str, float] = {}
+        for (name, column), cells in zip(columns, texts, strict=True):
+            try:
+                if (count := number(cells[row], mark)) < 0 or count == math.inf:
+                    raise ValueError("is not a count")
+            except ValueError as error:
+                problem = f"{cells[row][:60]!r} in {table.header[column]!r} {error}. Write the number of votes."
+                raise table.error(row, problem) from None
+            if count > 0:
+                votes[name] = votes.get(name, 0) + count
+        yield clip._replace(label=clip.label or _majority(votes), votes=tuple(sorted(votes.items())))
+
+
+def _one_for_all_raters(clips: list[Clip]) -> list[Clip]:
+    groups: dict[tuple[object, ...], list[Clip]] = defaultdict(list)
+    for clip in clips:
+        groups[clip.path, clip.start, clip.end, clip.channel].append(clip)
+    if len(groups) == len(clips):
+        return clips
+    merged = []
+    for first, *others in groups.values():
+        votes = dict(Counter(clip.label for clip in (first, *others) if clip.label))
+        shared = tuple(
+            (name, cell if all((name, cell) in c.extra for c in others) else "") for name, cell in first.extra
+        )
+        merged.append(first._replace(label=_majority(votes), votes=tuple(sorted(votes.items())), extra=shared))
+    return merged
+
+
+def _majority(votes: Mapping[str, float]) -> str | None:
+    """A tie goes to the first name in the alphabet, whatever the order of the rows or columns."""
+    return max(sorted(votes), key=votes.__getitem__, default=None)
