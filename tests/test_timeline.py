@@ -294,7 +294,7 @@ def test_segments_are_ordinary_clips_that_are_cached(call, tmp_path, monkeypatch
     model, copy = emotune.load(), shutil.copy(call, tmp_path)
     first = list(model.timeline(call))
     monkeypatch.setattr("emotune.features.workers.analyse", None)
-    monkeypatch.setattr("emotune.segmentation.split_at_pauses", None)
+    monkeypatch.setattr("emotune.cutting.split_at_pauses", None)
     again = list(model.timeline(copy))
     clips = [Clip(call, None, each.speaker, each.start, each.end, channel=each.channel) for each in first]
     assert {each.channel for each in first} == {1, 2}

@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from emotune.methods.catalog import make_method
     from emotune.papers.reproduce import reproduce_dbn, reproduce_sae
     from emotune.recognizer import Recognizer, adapt, load, train
-    from emotune.records.clips import Clip, Corpus, Prediction, ReadOptions
+    from emotune.records.clips import AlertRequest, Clip, Corpus, Prediction, ReadOptions, Splitting
     from emotune.records.errors import EmotuneError
     from emotune.records.runtime import Runtime
+    from emotune.summaries import summary
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
+    "AlertRequest": "records.clips",
     "Clip": "records.clips",
     "Corpus": "records.clips",
     "EmotuneError": "records.errors",
@@ -29,6 +31,7 @@ _HOMES = {
     "ReadOptions": "records.clips",
     "Recognizer": "recognizer",
     "Runtime": "records.runtime",
+    "Splitting": "records.clips",
     "adapt": "recognizer",
     "check": "checks.run",
     "corpus": "inputs",
@@ -39,6 +42,7 @@ _HOMES = {
     "reproduce_dbn": "papers.reproduce",
     "reproduce_sae": "papers.reproduce",
     "suggest": "adaptation",
+    "summary": "summaries",
     "train": "recognizer",
 }
 __all__ = list(_HOMES)

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
 
+from emotune.alerts import checked_request, place_alert
 from emotune.dataset import Features, usable_features, within_classes
 from emotune.inputs import Inputs, corpus
 from emotune.methods.adapter import Adapter, Fit
@@ -15,13 +17,14 @@ from emotune.methods.heads import Head
 from emotune.methods.training_set import TrainingSet, one_hot
 from emotune.model import Adaptation, Model, Seen, class_numbers
 from emotune.model_file import as_model
-from emotune.records.clips import READING, Clip, Corpus, ReadOptions
+from emotune.records.clips import READING, SPLITTING, AlertRequest, Clip, Corpus, ReadOptions, Splitting
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.files import PathLike
 from emotune.records.labels import Classes, parse_classes
 from emotune.records.runtime import RUNTIME, Runtime
 from emotune.scoring.folds import resampling_units
 from emotune.scoring.metrics import Score
+from emotune.segmentation import segmented
 from emotune.training import corpus_record, were_trained_on
 
 Labels = Sequence[str | None]
@@ -76,33 +79,72 @@ def classes_for(model: Model, labels: Labels) -> tuple[tuple[str, ...], bool]:
 class Target:
     """A user's clips before a model, in the terms of the `adapter`. Labels are a class name or None for each clip.
 
-    Without `classes`, the clips' own labels and the model decide them.
+    Without `classes`, the clips' own labels and the model decide them. Without `alert`, the model's own stays.
     """
 
     def __init__(
-        self, model: Model, features: Features, classes: Sequence[str] | None = None, all_present: bool = True
+        self,
+        model: Model,
+        features: Features,
+        classes: Sequence[str] | None = None,
+        all_present: bool = True,
+        alert: AlertRequest | None = None,
     ) -> None:
         check_adaptable(model)
         if classes is None:
             classes, all_present = classes_for(model, features.labels)
         self.model, self.features, self.classes, self.all_present = model, features, tuple(classes), all_present
+        if alert is None and (old := model.card.alert) and old.name in classes:
+            alert = AlertRequest(old.name, old.false_alarms)
+        self.alert = alert and checked_request(alert, classes)
         rows = replace(features.training_set(classes), seen=were_trained_on(model, features))
         base_classes = class_numbers(classes, model.base_classes)
         self.adapter = Adapter(model.base, rows, base_classes, all_present=all_present, earlier=self._earlier())
 
     @classmethod
-    def of(cls, model: Model, whole: Corpus, classes: tuple[str, ...] | None, runtime: Runtime) -> "Target":
-        check_adaptable(model)  # Before the slow part.
-        kept = within_classes(whole, classes, model.classes)
-        return cls(model, usable_features(kept, model.card.features, runtime), classes)
+    def of(
+        cls,
+        model: Model,
+        whole: Corpus,
+        classes: Classes,
+        alert: AlertRequest | None,
+        splitting: Splitting,
+        runtime: Runtime,
+    ) -> "Target":
+        """From a corpus of clips or long recordings. Wrong options are refused before the slow part."""
+        check_adaptable(model)
+        kept = within_classes(whole, names := parse_classes(classes), model.classes)
+        if alert is not None:
+            checked_request(alert, names or (*model.classes, *kept.classes))
+        features = usable_features(segmented(kept, splitting, runtime), model.card.features, runtime)
+        return cls(model, features, names, alert=alert)
 
     def fit(self, labels: Labels, *, validate: bool = True) -> Fit:
         return self.adapter.fit(self._targets(labels), validate=validate)
 
     def suggest(self, labels: Labels, count: int, allowed: np.ndarray | None = None) -> list[int]:
-        """The unlabelled rows most worth labelling, best first, from those that a mask allows."""
+        """The unlabelled rows most worth labelling, best first, from those that a mask allows.
+
+        With an alert, two in three are from the clips that score highest for its class, since typical clips would
+        hardly ever be of a rare one.
+        """
         labelled = np.array([label is not None for label in labels])
-        return self.adapter.suggest(labelled, ~labelled if allowed is None else allowed, count)
+        allowed = ~labelled if allowed is None else allowed & ~labelled
+        if self.alert is None:
+            return self.adapter.suggest(labelled, allowed, count)
+        aimed = np.arange(labelled.sum(), labelled.sum() + count) % 3 < 2
+        ranked = self._by_alert_score[allowed[self._by_alert_score]]
+        likely = np.isin(np.arange(len(labels)), ranked[: max(len(labels) // 10 - labelled.sum() // 2, 2 * count)])
+        first = self.adapter.suggest(labelled, likely, int(aimed.sum())) if aimed.any() else []
+        labelled[first] = True
+        rest = self.adapter.suggest(labelled, allowed, count - len(first)) if len(first) < count else []
+        return [(first if first and (aim or not rest) else rest).pop(0) for aim in aimed[: len(first) + len(rest)]]
+
+    @cached_property
+    def _by_alert_score(self) -> np.ndarray:
+        assert self.alert is not None
+        probabilities = self.adapter.probabilities(self.fit(self.features.labels, validate=False))
+        return np.argsort(-probabilities[:, self.classes.index(self.alert.name)], kind="stable")
 
     def estimates(self, labels: Labels, fit: Fit) -> tuple[tuple[Score, ...], tuple[Clip, ...]]:
         """Held-out scores before and after a validated fit, and their clips. There are none if those are too few."""
@@ -139,9 +181,12 @@ class Target:
         seen = Seen(old.trained, _union(old.labelled, prints[labelled]), _union(old.unlabelled, prints[~labelled]))
         if history[-1] == history[-2] and all(map(np.array_equal, seen, old)):
             history = history[:-1]
-        card = replace(self.model.card, classes=self.classes, history=history)
+        alert = self.alert and place_alert(
+            self.alert, self.adapter, targets, fit.head, self.classes.index(self.alert.name)
+        )
+        card = replace(self.model.card, classes=self.classes, history=history, alert=alert)
         model = Model(card, self.model.base, self.model.base_classes, seen, self._adaptation(fit.head, targets))
-        name, steps = self.features.corpus.name, tuple(self._steps(fit, labelled))
+        name, steps = self.features.corpus.name, (*self._steps(fit, labelled), *([alert.described()] if alert else []))
         if not isinstance(self.model.base, Head):  # Source corpora are not stored.
             return model.final(), AdaptationSummary(name, self.classes, steps)
         stages = {"after": self.adapter.probabilities(fit)}
@@ -215,6 +260,8 @@ def suggest(
     *,
     model: Model | PathLike | None = None,
     classes: Classes = None,
+    alert: AlertRequest | None = None,
+    splitting: Splitting = SPLITTING,
     reading: ReadOptions = READING,
     runtime: Runtime = RUNTIME,
 ) -> list[Clip]:
@@ -224,7 +271,7 @@ def suggest(
     whole = corpus(target, reading=reading)
     if all(clip.label is not None for clip in whole.clips):
         raise CorpusError(f"Every clip of {whole.name} has a label already. Add clips with an empty label.")
-    ready = Target.of(as_model(model), whole, parse_classes(classes), runtime)
+    ready = Target.of(as_model(model), whole, classes, alert, splitting, runtime)
     return [ready.features.clips[row] for row in ready.suggest(ready.features.labels, n)]
 
 

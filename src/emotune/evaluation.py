@@ -49,6 +49,15 @@ class CrossCorpus(NamedTuple):
     adapted: np.ndarray
 
 
+class AlertScore(NamedTuple):
+    """How a model's alert did, in per cent. A figure is None where it has no clips to go by."""
+
+    name: str
+    precision: float | None
+    recall: float | None
+    false_alarms: float | None
+
+
 @dataclass(frozen=True)
 class Evaluation:
     """`scores` are all on `clips`, in that order, and the first is the headline. `resampled` names their units.
@@ -68,6 +77,7 @@ class Evaluation:
     picture: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     cross_corpus: CrossCorpus | None = field(default=None, repr=False)
     other_splits: dict[str, tuple[Score, ...]] = field(default_factory=dict, repr=False)
+    alert: AlertScore | None = None
 
     @property
     def uar(self) -> float:
@@ -94,6 +104,7 @@ class Evaluation:
             "resampled": self.resampled,
             **self.scores[0].as_dict(),
             "scores": [score.as_dict() for score in self.scores],
+            "alert": self.alert and self.alert._asdict(),
             "other_splits": {name: [s.as_dict() for s in scores] for name, scores in self.other_splits.items()},
             "comparisons": [
                 {
@@ -212,7 +223,7 @@ class _Run:
         return Target(base, self.target, self.classes)
 
     def curve(self, target: Target, folds: Folds) -> tuple[CurvePoint, ...]:
-        adapter, rows = target.adapter, next(iter(self._scored().values()))
+        adapter, rows = target.adapter, self.headline
         most = min(map(len, protocols.pools(adapter.target, folds)))
         counts = [0, *(count for count in _CURVE if count < most), *([most] if 0 < most < _CURVE[-1] else [])]
         points = []
@@ -235,6 +246,11 @@ class _Run:
         protocol += f" The scores are on the split {first}." if first else ""
         name, units = self.target.corpus.name, resampling_units(clips)[1]
         return Evaluation(name, protocol, held_out, notes, units, scores.pop(first), clips, other_splits=scores)
+
+    @property
+    def headline(self) -> np.ndarray:
+        """A mask of the clips behind the first scores."""
+        return next(iter(self._scored().values()))
 
     def _scored(self) -> dict[str, np.ndarray]:
         """A mask for each split that is scored apart, the headline's first. Without such splits its name is empty."""
@@ -286,11 +302,24 @@ def _of_model(run: _Run, model: Model) -> Evaluation:
         run.notes.append(f"The model chose among the corpus's classes only, as with predict --classes {shared}.")
     run.add(model.card.method, "as it is", model.probabilities(target.values, target.speakers, run.classes))
     protocol = "The finished model is scored on the labelled clips."
-    if not run.plan.curve:
-        return run.result(protocol, bool(len(new)))
-    folds = run.folds()
-    curve = run.curve(run.adapting(model), folds)
-    return replace(run.result(f"{protocol} The curve adapts it. {_halves(folds)}", bool(len(new))), curve=curve)
+    curve: tuple[CurvePoint, ...] = ()
+    if run.plan.curve:
+        curve = run.curve(run.adapting(model), folds := run.folds())
+        protocol += f" The curve adapts it. {_halves(folds)}"
+    return replace(
+        run.result(protocol, bool(len(new))), curve=curve, alert=_alert_score(model, target.rows(run.headline))
+    )
+
+
+def _alert_score(model: Model, scored: Features) -> AlertScore | None:
+    if model.card.alert is None:
+        return None
+    raised = model.alerts(model.probabilities(scored.values, scored.speakers, model.classes))
+    truth = np.array(scored.labels) == model.card.alert.name
+    shares = (
+        100 * float(each.mean()) if len(each) else None for each in (truth[raised], raised[truth], raised[~truth])
+    )
+    return AlertScore(model.card.alert.name, *shares)
 
 
 def _transfer(run: _Run, sources: Sequence[Corpus], methods: Sequence[str], cross_corpus: bool) -> Evaluation:

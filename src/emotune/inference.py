@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -10,13 +11,12 @@ from emotune.features.analysis import Analysis
 from emotune.features.extraction import analyse_clips
 from emotune.features.extractor import Extractor
 from emotune.features.workers import parts
-from emotune.model import Model
-from emotune.records.clips import Clip, Corpus, Prediction
+from emotune.model import DECIMALS, Model
+from emotune.records.clips import Clip, Corpus, Prediction, extra_filler
 from emotune.records.errors import ModelError, OptionError
 from emotune.records.labels import Classes
 from emotune.records.runtime import Runtime, no_progress
 
-_DECIMALS = 6
 _SCORED_AT_ONCE = 256
 
 
@@ -24,18 +24,15 @@ def predict_corpus(
     model: Model, whole: Corpus, classes: Classes, coverage: float | None, runtime: Runtime
 ) -> Iterator[Prediction]:
     """A prediction for each clip, lazily. Wrong options are refused at once."""
-    if coverage is not None and not 0 < coverage < 1:
-        raise OptionError(f"The coverage is {coverage}. Give a number between 0 and 1, such as 0.9.")
-    names, lists_channel = model.chosen_classes(classes), any(clip.channel for clip in whole.clips)
-    batches = parts(analyses_of(whole, model.card.features, runtime), _SCORED_AT_ONCE)
-    return (each for batch in batches for each in _predictions(model, batch, names, coverage, lists_channel))
+    predict = Predictor(model, whole.clips, classes, coverage, any(clip.channel for clip in whole.clips))
+    return chain.from_iterable(map(predict, parts(analyses_of(whole, model.card.features, runtime), _SCORED_AT_ONCE)))
 
 
 def predict_segments(model: Model, clips: Iterable[Clip], classes: Classes, runtime: Runtime) -> Iterator[Prediction]:
     """A prediction for each of a recording's segments, as soon as it is ready."""
-    names = model.chosen_classes(classes)
+    predict = Predictor(model, (), classes)
     analysed = analyse_clips(clips, prepared_extractor(model, runtime), replace(runtime, progress=no_progress))
-    return (each for pair in analysed for each in _predictions(model, [pair], names, None, lists_channel=True))
+    return chain.from_iterable(map(predict, parts(analysed, _SCORED_AT_ONCE if isinstance(clips, list) else 1)))
 
 
 def prepared_extractor(model: Model, runtime: Runtime) -> Extractor:
@@ -48,22 +45,49 @@ def prepared_extractor(model: Model, runtime: Runtime) -> Extractor:
     return extractor
 
 
-def _predictions(
-    model: Model,
-    batch: Sequence[tuple[Clip, Analysis]],
-    names: Sequence[str],
-    coverage: float | None,
-    lists_channel: bool,
-) -> Iterator[Prediction]:
-    warn_of_damage((clip, found.damage) for clip, found in batch)
-    scored: Iterator[list[float]] = iter(())
-    if speech := [(found.vector, clip.speaker or "") for clip, found in batch if found.status == "ok"]:
-        vectors, speakers = map(np.array, zip(*speech, strict=True))
-        scored = iter(model.probabilities(vectors, speakers, names).round(_DECIMALS).tolist())
-    for clip, found in batch:
-        shares = dict(zip(names, next(scored), strict=True)) if found.status == "ok" else {}
+class Predictor:
+    """Turns analysed clips into predictions, whose rows all have the other columns of `clips`."""
+
+    def __init__(
+        self,
+        model: Model,
+        clips: Iterable[Clip],
+        classes: Classes,
+        coverage: float | None = None,
+        lists_channel: bool = True,
+    ) -> None:
+        if coverage is not None and not 0 < coverage < 1:
+            raise OptionError(f"The coverage is {coverage}. Give a number between 0 and 1, such as 0.9.")
+        self._model, self._names, self._coverage = model, model.chosen_classes(classes), coverage
+        self._extra, self._lists_channel = extra_filler(clips), lists_channel
+
+    def __call__(self, batch: Sequence[tuple[Clip, Analysis]]) -> list[Prediction]:
+        warn_of_damage((clip, found.damage) for clip, found in batch)
+        scored = iter(
+            self._scored([(found.vector, clip.speaker or "") for clip, found in batch if found.status == "ok"])
+        )
+        unscored: tuple[list[float], bool] = [], False
+        return [
+            self._prediction(clip, found, *(next(scored) if found.status == "ok" else unscored))
+            for clip, found in batch
+        ]
+
+    def _scored(self, speech: list[tuple[np.ndarray | None, str]]) -> Iterable[tuple[list[float], bool]]:
+        """Each clip's probabilities, and its alert, which does not change with the classes that were chosen."""
+        if not speech:
+            return ()
+        model, (vectors, speakers) = self._model, map(np.array, zip(*speech, strict=True))
+        chosen, alerts = model.probabilities(vectors, speakers, self._names), np.zeros(len(speech), bool)
+        if model.card.alert:
+            alerts = model.alerts(
+                chosen if self._names == model.classes else model.probabilities(vectors, speakers, model.classes)
+            )
+        return zip(chosen.round(DECIMALS).tolist(), alerts.tolist(), strict=True)
+
+    def _prediction(self, clip: Clip, found: Analysis, probabilities: list[float], alert: bool) -> Prediction:
+        shares = dict(zip(self._names, probabilities, strict=False))
         label = max(shares, key=shares.__getitem__, default=None)
-        yield Prediction(
+        return Prediction(
             clip.path,
             clip.start,
             clip.end,
@@ -71,12 +95,14 @@ def _predictions(
             label,
             None if label is None else shares[label],
             found.status,
-            {name: shares.get(name) for name in names},
+            {name: shares.get(name) for name in self._names},
             error=found.error,
-            label_set=None if coverage is None else _label_set(shares, coverage),
+            label_set=None if self._coverage is None else _label_set(shares, self._coverage),
             channel=clip.channel,
             warning=found.damage,
-            lists_channel=lists_channel,
+            alert=alert if self._model.card.alert else None,
+            extra=self._extra(clip),
+            lists_channel=self._lists_channel,
         )
 
 

@@ -1,8 +1,11 @@
 """Whatever a caller has, as a Corpus."""
 
 import logging
+import math
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -34,7 +37,7 @@ def corpus(
     An array is one recording, and needs `rate` unless it comes as (samples, rate). `labels` and `speakers` have an
     entry for each clip, None where unknown. One speaker id stands for all clips.
     """
-    parts = [_read(each, number, rate, reading) for number, each in enumerate(_each(inputs), 1)]
+    parts = [_read(each, number, rate, reading) for number, each in enumerate(each_input(inputs), 1)]
     if not parts:
         raise CorpusError("Found no input. Give an audio file, a folder, a manifest or an array.")
     if len({part.columns for part in parts}) > 1:
@@ -59,36 +62,61 @@ def corpus(
 
 def corpora(sources: Inputs | None, reading: ReadOptions = READING) -> list[Corpus]:
     """One corpus for each input."""
-    return [] if sources is None else [corpus(each, reading=reading) for each in _each(sources)]
+    return [] if sources is None else [corpus(each, reading=reading) for each in each_input(sources)]
 
 
 def with_labels_from(target: Corpus, manifests: Iterable[Corpus]) -> Corpus:
-    """The target with the labels that other manifests, such as a filled-in `suggest` file, give its clips."""
+    """The target with the labels that other manifests, such as a filled-in `suggest` file, give its clips.
+
+    A labelled span that is not one of the target's, as when a boundary was moved in Praat, takes the place of the
+    clips of its recording and channel that it covers for the most part.
+    """
     file = file_identities()
 
     def identity(clip: Clip) -> tuple[object, ...]:
         return file(clip.path), clip.start or 0, clip.end, clip.channel
 
-    given = [(part.name, clip) for part in manifests for clip in part.clips if clip.label is not None]
+    given: dict[tuple[object, ...], tuple[str, Clip]] = {}
+    for name, clip in ((part.name, clip) for part in manifests for clip in part.clips if clip.label is not None):
+        first, other = given.setdefault(identity(clip), (name, clip))
+        if other.label != clip.label:
+            raise CorpusError(
+                f"{clip.path} is {other.label} in {first} and {clip.label} in {name}. Correct one, or empty its label."
+            )
     if not given:
         return target
-    known = {identity(clip) for clip in target.clips}
-    labels: dict[tuple[object, ...], tuple[str, str | None]] = {}
-    for name, clip in given:
-        if identity(clip) not in known:
+    by_file: dict[object, list[Clip]] = defaultdict(list)
+    for clip in target.clips:
+        found = given.get(identity(clip))
+        by_file[file(clip.path)].append(clip._replace(label=found[1].label, votes=found[1].votes) if found else clip)
+    known = set(map(identity, target.clips))
+    for name, clip in (entry for key, entry in given.items() if key not in known):
+        if clip.end is None or not (clips := by_file.get(file(clip.path))):
             raise CorpusError(
                 f"{name} labels {clip.path}, which is not a clip of {target.name}. "
                 "Give the target that the clips were chosen from."
             )
-        first, label = labels.setdefault(identity(clip), (name, clip.label))
-        if label != clip.label:
-            raise CorpusError(
-                f"{clip.path} is {label} in {first} and {clip.label} in {name}. Correct one, or empty its label."
+        covered = [each for each in clips if _covers(clip, each) and identity(each) not in given]
+        like = covered[0] if covered else clips[0]._replace(speaker=None, channel=None)
+        clips[:] = [each for each in clips if not any(each is other for other in covered)]
+        clips.append(
+            like._replace(
+                label=clip.label,
+                start=clip.start,
+                end=clip.end,
+                channel=clip.channel or like.channel,
+                speaker=like.speaker or clip.speaker,
+                votes=clip.votes,
             )
-    return target.with_clips(
-        clip._replace(label=labels[key][1], votes=()) if (key := identity(clip)) in labels else clip
-        for clip in target.clips
-    )
+        )
+    return target.with_clips(chain.from_iterable(by_file.values()))
+
+
+def _covers(span: Clip, clip: Clip) -> bool:
+    """Whether they overlap, on one channel, for half of the shorter one."""
+    starts, ends = (span.start or 0, clip.start or 0), (span.end or math.inf, clip.end or math.inf)
+    shorter = min(end - start for start, end in zip(starts, ends, strict=True))
+    return span.channel in (None, clip.channel) and min(ends) - max(starts) > shorter / 2
 
 
 def read_input(path: PathLike, reading: ReadOptions) -> Corpus:
@@ -99,7 +127,7 @@ def read_input(path: PathLike, reading: ReadOptions) -> Corpus:
     return found
 
 
-def _each(inputs: Any) -> Iterator[Any]:
+def each_input(inputs: Any) -> Iterator[Any]:
     single = isinstance(inputs, str | bytes | os.PathLike | Corpus | Clip) or _is_audio(inputs)
     return iter([inputs] if single or not isinstance(inputs, Iterable) else inputs)
 

@@ -14,6 +14,8 @@ from emotune.records.errors import OptionError
 from emotune.records.labels import Classes, parse_classes
 
 TABLE_FEATURES = "table"
+# Of the probabilities that are shown.
+DECIMALS = 6
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,35 @@ class CorpusRecord:
 
 
 @dataclass(frozen=True)
+class Alert:
+    """A clip gets an alert if its probability of the class `name` is `threshold` or more.
+
+    `false_alarms` is the share of other clips that was asked for, `expected` the share that is estimated on new
+    speakers, and `interval` its 90 % bounds.
+    """
+
+    name: str
+    threshold: float
+    false_alarms: float
+    expected: float
+    interval: tuple[float, float]
+
+    def described(self) -> str:
+        low, high = self.interval
+        return (
+            f"A clip gets an alert if its probability of {self.name} is {self.threshold:.3f} or more. Of new speakers' "
+            f"other clips, about {self.expected:.1%} should get one (90 % interval: {low:.1%} to {high:.1%})."
+            + (" A lower rate needs more recordings." if self.expected > 1.1 * self.false_alarms else "")
+        )
+
+
+@dataclass(frozen=True)
 class ModelCard:
     classes: tuple[str, ...]
     method: str
     features: FeatureSet
     history: tuple[CorpusRecord, ...]
+    alert: Alert | None = None
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -113,6 +139,11 @@ class Model:
         """Probabilities, (clips, classes), given that the class is one of these. One that the model lacks gets none."""
         head = self.adaptation.head if self.adaptation else self.base
         return head.probabilities_among(features, speakers, class_numbers(classes, self.classes))
+
+    def alerts(self, probabilities: np.ndarray) -> np.ndarray:
+        """Whether each clip gets the model's alert, from its probabilities of all the model's classes."""
+        assert self.card.alert is not None
+        return probabilities[:, self.classes.index(self.card.alert.name)].round(DECIMALS) >= self.card.alert.threshold
 
     def final(self) -> "Model":
         """A model with the same answers that holds no clip's features. Adapting it again forgets the earlier clips."""

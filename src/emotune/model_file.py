@@ -16,7 +16,7 @@ from safetensors.numpy import save
 from emotune.features.fingerprint import FINGERPRINT_BYTES
 from emotune.methods.catalog import HEAD_PARTS
 from emotune.methods.heads import Head
-from emotune.model import Adaptation, CorpusRecord, FeatureSet, Model, ModelCard, Seen
+from emotune.model import Adaptation, Alert, CorpusRecord, FeatureSet, Model, ModelCard, Seen
 from emotune.records.errors import ModelError
 from emotune.records.files import PathLike, atomic_path
 
@@ -93,9 +93,9 @@ def _from_format_1(content: Any, arrays: dict[str, np.ndarray]) -> tuple[Any, di
 
 def _model(content: Any, arrays: dict[str, np.ndarray]) -> Model:
     history = tuple(_record(CorpusRecord, each) for each in content["card"]["history"])
-    card = _record(
-        ModelCard, content["card"] | {"features": _record(FeatureSet, content["encoder"]), "history": history}
-    )
+    alert = content["card"].get("alert")
+    parts = {"features": _record(FeatureSet, content["encoder"]), "alert": alert and _record(Alert, alert)}
+    card = _record(ModelCard, content["card"] | parts | {"history": history})
     adaptation = content["adaptation"] and {
         key: _put_together(tree, arrays) for key, tree in content["adaptation"].items()
     }
@@ -121,6 +121,8 @@ def _try_out(model: Model) -> None:
     speakers = adaptation.speakers if adaptation else ()
     if not all(isinstance(text, str) for text in (*names, *card.classes, *model.base_classes, *card.terms, *speakers)):
         raise TypeError("a name is not text")
+    if card.alert and not (card.alert.name in card.classes and 0 < card.alert.threshold <= 1):
+        raise ValueError("its alert does not fit its classes")
     if not 0 < width <= _MOST_COLUMNS:
         raise ValueError(f"it reads {width} features")
     for head, classes in (

@@ -9,25 +9,39 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from emotune.audio.decode import MAX_RECORDING_SECONDS
 from emotune.dataset import feature_set, usable_features
+from emotune.formats.corpus import is_manifest
 from emotune.inference import predict_corpus, prepared_extractor
 from emotune.inputs import Inputs, corpora, corpus
 from emotune.methods.catalog import DEFAULT_METHOD, make_method
 from emotune.model import Model
 from emotune.model_file import FORMAT_VERSION, as_model, write_model
-from emotune.records.clips import MAX_SEGMENT, MIN_PAUSE, READING, Clip, Prediction, ReadOptions
+from emotune.records.clips import (
+    MAX_SEGMENT,
+    MIN_PAUSE,
+    READING,
+    SPLITTING,
+    AlertRequest,
+    Clip,
+    Prediction,
+    ReadOptions,
+    Splitting,
+    Waveform,
+)
 from emotune.records.errors import OptionError
 from emotune.records.files import PathLike
 from emotune.records.labels import Classes, parse_classes
+from emotune.records.onnx_runtime import os
 from emotune.records.runtime import RUNTIME, Runtime
 
 if TYPE_CHECKING:
     from emotune.adaptation import AdaptationSummary
     from emotune.evaluation import Evaluation
     from emotune.formats.timeline.turns import Turn
-    from emotune.segmentation import Recording
-    from emotune.timeline import LiveTimeline, Timeline
+    from emotune.timeline import LiveTimeline, RecordingResult, Timeline
 
 
 def load(path: PathLike | None = None) -> Recognizer:
@@ -70,6 +84,8 @@ def adapt(
     method: str | None = None,
     features: str | None = None,
     classes: Classes = None,
+    alert: AlertRequest | None = None,
+    splitting: Splitting = SPLITTING,
     seed: int = 0,
     reading: ReadOptions = READING,
     runtime: Runtime = RUNTIME,
@@ -77,7 +93,8 @@ def adapt(
     """A new model for the target, whose clips may have labels or not. Its `summary` says what was done.
 
     It starts from `model`, or from the `source` corpora, or else from the starter. A model that is adapted already is
-    updated: its earlier clips, labels, speakers and classes count together with the target's.
+    updated: its earlier clips, labels, speakers and classes count together with the target's. Long recordings are cut
+    into segments, as `splitting` says. `alert` is a class and a false-alarm rate, for which a threshold is stored.
     """
     from emotune.adaptation import Target
     from emotune.training import base_model, labelled_features
@@ -103,7 +120,7 @@ def adapt(
             raise OptionError(
                 f"The base model reads {base.card.features.name}. For {features}, give corpora with --source."
             )
-    ready = Target.of(base, whole, names, runtime)
+    ready = Target.of(base, whole, names, alert, splitting, runtime)
     return Recognizer.of(*ready.adapted(ready.features.labels, parts))
 
 
@@ -159,12 +176,14 @@ class Recognizer(Model):
         labels: Sequence[object] | None = None,
         speakers: str | Sequence[object] | None = None,
         classes: Classes = None,
+        alert: AlertRequest | None = None,
+        splitting: Splitting = SPLITTING,
         reading: ReadOptions = READING,
         runtime: Runtime = RUNTIME,
     ) -> Recognizer:
         """A new model for the target's recordings, using whatever labels and speaker ids it has."""
         whole = corpus(target, rate=rate, labels=labels, speakers=speakers, reading=reading)
-        return adapt(whole, model=self, classes=classes, runtime=runtime)
+        return adapt(whole, model=self, classes=classes, alert=alert, splitting=splitting, runtime=runtime)
 
     def suggest(
         self,
@@ -172,13 +191,17 @@ class Recognizer(Model):
         n: int = 20,
         *,
         classes: Classes = None,
+        alert: AlertRequest | None = None,
+        splitting: Splitting = SPLITTING,
         reading: ReadOptions = READING,
         runtime: Runtime = RUNTIME,
     ) -> list[Clip]:
         """`emotune.suggest` with this model."""
         from emotune.adaptation import suggest
 
-        return suggest(target, n, model=self, classes=classes, reading=reading, runtime=runtime)
+        return suggest(
+            target, n, model=self, classes=classes, alert=alert, splitting=splitting, reading=reading, runtime=runtime
+        )
 
     def evaluate(
         self,
@@ -200,7 +223,7 @@ class Recognizer(Model):
 
     def timeline(
         self,
-        recording: Recording,
+        recording: PathLike | bytes | np.ndarray | Waveform,
         *,
         rate: int | None = None,
         name: str | None = None,
@@ -209,6 +232,7 @@ class Recognizer(Model):
         channel: int | None = None,
         split_channels: bool | None = None,
         speaker: str | None = None,
+        speakers: int | None = None,
         classes: Classes = None,
         min_pause: float = MIN_PAUSE,
         max_segment: float = MAX_SEGMENT,
@@ -220,13 +244,44 @@ class Recognizer(Model):
         `recording` is a path, a file's bytes with their `name`, or samples with their `rate`. `turns` is a file of
         turns, or a list of (start, end, speaker). Unless `split_channels` says otherwise, channels are scored apart if
         they hold different speakers. `speaker` is the id of segments that get none from a turn or a channel.
+        `speakers` is a number of voices to tell apart. A folder or manifest gives all its recordings' segments.
         """
-        from emotune.segmentation import Source, Splitting
-        from emotune.timeline import timeline
+        from emotune.cutting import Source
+        from emotune.timeline import Timeline, timeline
 
-        source = Source.of(recording, rate, name, max_seconds, channel)
-        splitting = Splitting(turns, tiers, channel, split_channels, speaker, min_pause, max_segment)
-        return timeline(self, source, splitting, classes, runtime)
+        splitting = Splitting(turns, tiers, speakers, split_channels, min_pause, max_segment)
+        if isinstance(recording, np.ndarray):
+            if rate is None:
+                raise OptionError("An array needs its sample rate. Give it like this: rate=16000.")
+            recording = Waveform(recording, rate)
+        clip = Clip(name or "audio", speaker=speaker, channel=channel)
+        if isinstance(recording, bytes):
+            return timeline(self, Source.of(clip, recording, max_seconds), splitting, classes, runtime)
+        if isinstance(recording, Waveform):
+            clip = clip._replace(waveform=recording)
+        elif os.path.isdir(recording) or is_manifest(os.fspath(recording)):
+            results = self.timelines(
+                recording, classes=classes, splitting=splitting, reading=ReadOptions(channel=channel), runtime=runtime
+            )
+            return Timeline(os.fspath(recording), 0.0, (segment for each in results for segment in each.segments))
+        else:
+            clip = clip._replace(path=os.fspath(recording))
+        return timeline(self, Source.of(clip, None, max_seconds), splitting, classes, runtime)
+
+    def timelines(
+        self,
+        inputs: Inputs,
+        *,
+        classes: Classes = None,
+        splitting: Splitting = SPLITTING,
+        reading: ReadOptions = READING,
+        runtime: Runtime = RUNTIME,
+    ) -> Iterator[RecordingResult]:
+        """The `path`, `seconds` and predicted `segments` of each recording of files, folders or manifests, lazily."""
+        from emotune.segmentation import recordings_in
+        from emotune.timeline import timelines
+
+        return timelines(self, recordings_in(inputs, reading), splitting, classes, runtime)
 
     def live(
         self,
@@ -241,7 +296,9 @@ class Recognizer(Model):
         """A timeline to which audio is fed as it arrives."""
         from emotune.timeline import LiveTimeline
 
-        return LiveTimeline(self, rate, speaker, classes, min_pause, max_segment, runtime)
+        return LiveTimeline(
+            self, rate, speaker, classes, Splitting(min_pause=min_pause, max_segment=max_segment), runtime
+        )
 
     def prepare(self, runtime: Runtime = RUNTIME) -> None:
         """Download and build the encoder now, if that is still to do."""
@@ -261,5 +318,6 @@ class Recognizer(Model):
             "features_version": self.card.features.version,
             "fitted_on": [asdict(record) for record in self.card.history],
             "clips_kept": len(self.adaptation.speakers) if self.adaptation else 0,
+            "alert": self.card.alert and asdict(self.card.alert),
             "terms": list(self.card.terms),
         }

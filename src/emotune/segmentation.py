@@ -1,196 +1,270 @@
-"""From a long recording to its segments, which are ordinary clips with a span and a channel."""
+"""From long recordings to their segments, which are ordinary clips with a span and a channel.
 
-from __future__ import annotations
+Where a recording's segments are is kept in the cache, so only a new recording is searched for speech.
+"""
 
-import hashlib
-import heapq
 import json
-import math
+import logging
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import pairwise
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import tee
+from typing import NamedTuple
 
 import numpy as np
 
-from emotune.audio.activity import DOMINANCE
-from emotune.audio.channels import call_dominance
-from emotune.audio.convert import as_channels, check_format
-from emotune.audio.decode import check_length, decode_blocks, is_far_past, probe
-from emotune.audio.media import BLOCK_VALUES, Warn
-from emotune.audio.segments import PauseSplitter, Segment, cut_at, split_at_pauses
+from emotune.audio.decode import probe
+from emotune.cutting import Cut, Source, cuts_of
+from emotune.dataset import warn_of_damage
 from emotune.features.analysis import SCREENING_VERSION
 from emotune.features.cache import CacheKeys, FeatureCache, content_hash, entry_key
+from emotune.features.extraction import workers_for
+from emotune.formats.locate import file_identities
 from emotune.formats.timeline.reader import read_turns
-from emotune.formats.timeline.turns import Turn, checked, speaker_id
-from emotune.records.clips import MAX_SEGMENT, MIN_PAUSE, SAMPLE_RATE, Clip, Waveform
-from emotune.records.errors import CorpusError, OptionError
-from emotune.records.files import PathLike
+from emotune.formats.timeline.turns import lane_name, speaker_id
+from emotune.inputs import Inputs, corpus, each_input
+from emotune.records.clips import READING, SPLITTING, Clip, Corpus, ReadOptions, Splitting
+from emotune.records.errors import AudioError, CorpusError, OptionError
 from emotune.records.onnx_runtime import os
-from emotune.records.runtime import Runtime
+from emotune.records.runtime import RUNTIME, Runtime
 
-Recording = PathLike | bytes | np.ndarray | Waveform
-_LONGEST_TURN = 600
-
-
-@dataclass(frozen=True)
-class Splitting:
-    """How to split recordings. The fields are the options of `Recognizer.timeline`."""
-
-    turns: PathLike | Iterable[Turn] | None = None
-    tiers: Sequence[str] = ()
-    channel: int | None = None
-    split_channels: bool | None = None
-    speaker: str | None = None
-    min_pause: float = MIN_PAUSE
-    max_segment: float = MAX_SEGMENT
-
-    def __post_init__(self) -> None:
-        if self.channel is not None and self.split_channels:
-            raise OptionError("Found both a channel and the request to split all channels. Give one of the two.")
-        if self.tiers and self.turns is None:
-            raise OptionError("Found a tier but no turns. Give the TextGrid or EAF file that has it with --turns.")
-        PauseSplitter(self.min_pause, self.max_segment)  # Refuses wrong lengths before any audio is read.
+# A recording up to this long keeps its segments' samples for the encoder. A longer one is decoded again.
+_SECONDS_HELD = 900
+_TURNS = "turns"
+_log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Source:
-    """A recording that is ready to be read: from its path, its `content` or the clip's waveform."""
+class Segmented(NamedTuple):
+    """A recording with its length and segments, or with the cause for which it has none."""
 
-    clip: Clip
-    content: bytes | None
+    recording: Clip
     seconds: float
-    channels: int
-    max_seconds: float
+    segments: Sequence[Clip]
+    error: str | None = None
 
-    @classmethod
-    def of(cls, recording: Recording, rate: int | None, name: str | None, limit: float, channel: int | None) -> Source:
-        if isinstance(recording, np.ndarray):
-            if rate is None:
-                raise OptionError("An array needs its sample rate. Give it like this: rate=16000.")
-            recording = Waveform(recording, rate)
-        content = recording if isinstance(recording, bytes) else None
-        if isinstance(recording, Waveform | bytes):
-            clip = Clip(name or "audio", waveform=recording if isinstance(recording, Waveform) else None)
-        else:
-            clip = Clip(os.fspath(recording))
-        seconds, stored_rate, channels = probe(clip, content, max_seconds=limit)
-        check_format(clip.path, stored_rate, channels, channel)
-        check_length(clip, seconds, limit)
-        return cls(clip, content, seconds, channels, limit)
 
-    def blocks(self, channel: int | None, warn: Warn | None = None) -> Iterator[np.ndarray]:
-        return decode_blocks(self.clip._replace(channel=channel), self.content, max_seconds=self.max_seconds, warn=warn)
+class _Found(NamedTuple):
+    """What a search gives, in the form in which it travels from a worker. All but the samples is cached."""
 
-    def side_by_side(self, channels: Iterable[int | None], warn: Warn | None = None) -> Iterator[np.ndarray]:
-        return map(np.stack, zip(*(self.blocks(channel, warn) for channel in channels), strict=True))
-
-    def speaker_id(self, speaker: str) -> str:
-        return speaker_id(speaker, os.path.basename(self.clip.path), self._digest)
-
-    @cached_property
-    def _digest(self) -> str:
-        """Tells this recording from others of its name, wherever it is moved or sent."""
-        if self.on_disk:
-            return (content_hash(self.clip.path) or b"").hex()
-        digest = hashlib.sha256(self.content or b"")
-        if self.clip.waveform is not None:
-            samples = as_channels(self.clip.waveform.samples, self.clip.path)
-            for at in range(0, samples.shape[1], BLOCK_VALUES):
-                digest.update(samples[:, at : at + BLOCK_VALUES].tobytes())
-        return digest.hexdigest()
-
-    @property
-    def on_disk(self) -> bool:
-        return self.content is None and self.clip.waveform is None
+    seconds: float = 0.0
+    digest: str = ""
+    cuts: Sequence[Cut] = ()
+    damage: str | None = None
+    samples: Sequence[np.ndarray] = ()
+    error: str | None = None
 
 
 def segments_of(source: Source, splitting: Splitting, runtime: Runtime) -> Iterable[Clip]:
-    """The segments in order of their start, lazily and each with its samples, unless the cache knows where they are."""
-    if splitting.turns is not None:
-        turns = _turns(source, splitting.turns, splitting.tiers)
-        by_lane = _turns_by_lane(source, turns, splitting.channel, splitting.split_channels)
-        lanes = (_at_turns(source, lane, some, splitting.speaker) for lane, some in by_lane.items())
-        return heapq.merge(*lanes, key=lambda clip: clip.start or 0)
-    cache, cached = FeatureCache(), source.on_disk and runtime.cache
-    settings = repr((SCREENING_VERSION, replace(splitting, speaker=None)))
-    key = entry_key(CacheKeys().of_clip(source.clip) if cached else None, settings)
+    """One recording's segments: at once if the cache knows them, and else lazily, each with its samples."""
+    cache = FeatureCache()
+    key = _key(source.clip, CacheKeys().of_clip(source.clip) if source.on_disk and runtime.cache else None, splitting)
+    if known := _cached(cache, key):
+        return _segmented(source.clip, known, splitting).segments
+    damage: list[str] = []
+    found, digest = cuts_of(source, splitting, damage.append), source.digest()
 
-    def named(clip: Clip, apart: bool) -> Clip:
-        by_channel = clip.channel and (splitting.speaker is None or (apart and splitting.channel is None))
-        return clip._replace(speaker=source.speaker_id(f"channel {clip.channel}") if by_channel else splitting.speaker)
+    def segments() -> Iterator[Clip]:
+        cuts = []
+        for cut, samples in found:
+            cuts.append(cut)
+            yield _segment(source.clip, cut, digest, splitting)._replace(decoded=samples)
+        warn_of_damage((source.clip, cause) for cause in damage[:1])
+        _store(cache, key, _Found(source.seconds, digest, cuts, next(iter(damage), None)))
 
-    def found() -> Iterator[Clip]:
-        spans = []
-        for clip, apart in _at_pauses(source, splitting):
-            spans.append((clip.start, clip.end, clip.channel, apart))
-            yield named(clip, apart)
-        if key:
-            cache.put({key: json.dumps(spans).encode()})
-
-    if not key or (entry := cache.get([key]).get(key)) is None:
-        return found()
-    spans = json.loads(entry)
-    return [named(source.clip._replace(start=a, end=b, channel=channel), apart) for a, b, channel, apart in spans]
+    return segments()
 
 
-def segment_clip(name: str, segment: Segment, speaker: str | None = None, channel: int | None = None) -> Clip:
-    start, end = segment.first / SAMPLE_RATE, (segment.first + segment.samples.size) / SAMPLE_RATE
-    return Clip(name, speaker=speaker, start=start, end=end, channel=channel, decoded=segment.samples)
+def segment_recordings(
+    recordings: Sequence[Clip], splitting: Splitting, runtime: Runtime, *, with_samples: bool = False
+) -> Iterator[Segmented]:
+    """The segments of each whole recording, lazily and in order. One bad file costs only its own."""
+    _check_turns(recordings, splitting)
+    cache, search = FeatureCache(), partial(_search, splitting=splitting, hold=with_samples and not runtime.cluster)
+    with closing(workers_for(None, runtime, len(recordings))) as workers:
+        clip_keys = workers.clip_keys(recordings) if runtime.cache else [None] * len(recordings)
+        keys = (_key(clip, key, _own(clip, splitting)) for clip, key in zip(recordings, clip_keys, strict=True))
+        looked_up, planned = tee((key, _cached(cache, key)) for key in keys)
+        searched = workers.each(
+            search, (None if known else c for c, (_, known) in zip(recordings, planned, strict=True))
+        )
+        for done, (clip, new, (key, known)) in enumerate(zip(recordings, searched, looked_up, strict=True), 1):
+            if new and not new.error:
+                _store(cache, key, new)
+            runtime.progress("Recordings", done, len(recordings))
+            yield _segmented(clip, new or known or _Found(), _own(clip, splitting))
 
 
-def _at_pauses(source: Source, splitting: Splitting) -> Iterator[tuple[Clip, bool]]:
-    """Each stretch of speech, and whether the channels were kept apart."""
-    every, dominance = range(1, source.channels + 1), None
-    if source.channels > 1 and splitting.split_channels is not False:
-        dominance = call_dominance(source.side_by_side(every, warn=lambda cause: None))
-    # The other channels of a call are read even if one is picked, to tell its own speech from their crosstalk.
-    channels = every if splitting.split_channels or dominance else [splitting.channel]
-    splitter = PauseSplitter(splitting.min_pause, splitting.max_segment, len(channels), dominance or DOMINANCE)
-    for segment in split_at_pauses(source.side_by_side(channels), splitter):
-        if splitting.channel in (None, channel := channels[segment.row]):
-            yield segment_clip(source.clip.path, segment, None, channel), len(channels) > 1
+def segmented(whole: Corpus, splitting: Splitting = SPLITTING, runtime: Runtime = RUNTIME) -> Corpus:
+    """The corpus with its long recordings replaced by their segments. Clips with a label or a span stay as they are.
+
+    A recording is long if it is longer than a segment may be. Where most are, the short ones are cut as well.
+    """
+    bare = [row for row, clip in enumerate(whole.clips) if _is_whole(clip) and clip.label is None]
+    if whole.columns is not None or not bare:
+        return whole
+    file = file_identities()
+    listed = {
+        (file(clip.path), channel) for clip in whole.clips if not _is_whole(clip) for channel in (clip.channel, None)
+    }
+    # A recording that has rows for its segments is not cut again, and its own row gives way to them.
+    parts: dict[int, Sequence[Clip]] = {
+        row: () for row in bare if listed and (file(whole.clips[row].path), whole.clips[row].channel) in listed
+    }
+    rows = [row for row in bare if row not in parts]
+    if splitting.turns is None and splitting.speakers is None:
+        lengths = _lengths([whole.clips[row] for row in rows], runtime)
+        long = [
+            row
+            for row, seconds in zip(rows, lengths, strict=True)
+            if seconds > splitting.max_segment or turns_file(whole.clips[row])
+        ]
+        rows = long if 2 * (len(long) + len(parts)) <= len(bare) else rows
+    found = segment_recordings([whole.clips[row] for row in rows], splitting, runtime) if rows else iter(())
+    for row, each in zip(rows, found, strict=True):
+        if each.error or not each.segments:
+            _log.warning("%s It is left out.", each.error or f"{each.recording.path} holds no speech.")
+        parts[row] = each.segments
+    kept = whole.with_clips(each for row, clip in enumerate(whole.clips) for each in parts.get(row, [clip]))
+    if not kept.clips:
+        raise CorpusError(f"No speech was found in {whole.name}. Check that it holds the right recordings.")
+    return kept
 
 
-def _at_turns(source: Source, channel: int | None, turns: list[Turn], speaker: str | None) -> Iterator[Clip]:
-    segments = cut_at(source.blocks(channel), ((turn.start, turn.end) for turn in turns))
-    for turn, segment in zip(turns, segments, strict=True):
-        end = max(turn.start, min(turn.end, source.seconds))
-        who = source.speaker_id(turn.speaker) if turn.speaker else speaker
-        yield segment_clip(source.clip.path, segment, who, channel)._replace(start=turn.start, end=end)
-
-
-def _turns(source: Source, turns: PathLike | Iterable[Turn], tiers: Sequence[str]) -> list[Turn]:
-    name = source.clip.path
-    if isinstance(turns, str | os.PathLike):
-        given = read_turns(turns, name, [tiers] if isinstance(tiers, str) else tiers)
-    else:
-        given = [checked(Turn(*turn), "turns") for turn in turns]
+def recordings_in(inputs: Inputs, reading: ReadOptions = READING) -> Corpus:
+    """What there is to follow over time. A folder stands for its whole recordings, whatever spans its manifest lists."""
     parts = []
-    for turn in given:
-        if turn.start > source.seconds or is_far_past(turn.end, source.seconds):
-            raise CorpusError(
-                f"A turn lasts from {turn.start:g} to {turn.end:g} s, but {name} ends at {source.seconds:.2f} s. "
-                "Check that the turns are this recording's, and in seconds."
+    for each in each_input(inputs):
+        part = corpus(each, reading=reading)
+        is_folder = isinstance(each, str | os.PathLike) and os.path.isdir(each)
+        parts.append(part.with_clips(_whole_recordings(part)) if is_folder else part)
+    return corpus(parts)
+
+
+def _whole_recordings(whole: Corpus) -> list[Clip]:
+    """The whole recordings that a corpus's clips are from, without labels.
+
+    Where a recording's clips name one speaker for each channel, it is listed once for each of those.
+    """
+    by_file: dict[str, list[Clip]] = defaultdict(list)
+    for clip in whole.clips:
+        by_file[clip.path].append(clip._replace(label=None, votes=()))
+    recordings = []
+    for clips in by_file.values():
+        if own := [clip for clip in clips if _is_whole(clip)]:
+            recordings += own
+            continue
+        lanes = {(clip.channel, clip.speaker): clip._replace(start=None, end=None) for clip in clips}
+        named = all(speaker and speaker == lane_name(speaker) for _, speaker in lanes)
+        if named and len(lanes) == len(dict(lanes.keys())):
+            recordings += lanes.values()
+        else:
+            shared = tuple(pair for pair in clips[0].extra if all(pair in clip.extra for clip in clips))
+            recordings.append(Clip(clips[0].path, extra=shared))
+    return recordings
+
+
+def without_turns(recording: Clip) -> Clip:
+    """Without the column that names its file of turns, which is an instruction and not a description."""
+    kept = (pair for pair in recording.extra if pair[0].lower() != _TURNS or pair[1][-1:].isdigit())
+    return recording._replace(extra=tuple(kept))
+
+
+def _is_whole(clip: Clip) -> bool:
+    return clip.start is None and clip.end is None
+
+
+def turns_file(recording: Clip) -> str | None:
+    """The file that a manifest's `turns` column names. A number there is something else."""
+    return next((cell for name, cell in recording.extra if name.lower() == _TURNS and cell[-1:].isalpha()), None)
+
+
+def _own(recording: Clip, splitting: Splitting) -> Splitting:
+    """A recording's own turns take the place of any other way to find its speakers."""
+    return replace(splitting, turns=turns, speakers=None) if (turns := turns_file(recording)) else splitting
+
+
+def _check_turns(recordings: Sequence[Clip], splitting: Splitting) -> None:
+    """Only an RTTM file that names several recordings can serve them all."""
+    paths, turns = list(dict.fromkeys(clip.path for clip in recordings if not turns_file(clip))), splitting.turns
+    if turns is None or len(paths) < 2:
+        return
+    with suppress(CorpusError):  # A recording that the file does not name fails by itself.
+        if not isinstance(turns, str | os.PathLike) or read_turns(turns, "", splitting.tiers):
+            raise OptionError(
+                f"The turns are those of one recording, but there are {len(paths)}. Give one RTTM file that names them "
+                "all, or a manifest with a 'turns' column."
             )
-        # Cutting a very long turn keeps memory bounded.
-        length = min(turn.end, source.seconds) - turn.start
-        count = math.ceil(length / _LONGEST_TURN)
-        edges = [turn.start, *(round(turn.start + length * part / count, 3) for part in range(1, count)), turn.end]
-        parts += [turn._replace(start=start, end=end) for start, end in pairwise(edges)]
-    return sorted(parts, key=lambda turn: turn.start)
 
 
-def _turns_by_lane(
-    source: Source, turns: list[Turn], channel: int | None, split: bool | None
-) -> dict[int | None, list[Turn]]:
-    """Diarisers write channel 1 for a mix, so the turns' channels count only if one is another."""
-    named = {turn.channel for turn in turns} - {None, 1}
-    if split is None:
-        split = bool(named) and source.channels > 1
-    lanes: dict[int | None, list[Turn]] = {}
-    for turn in turns:
-        lane = turn.channel if split and turn.channel else channel
-        if channel in (None, lane):
-            lanes.setdefault(lane, []).append(turn)
-    return lanes
+def _search(recording: Clip, splitting: Splitting, hold: bool) -> _Found:
+    damage: list[str] = []
+    try:
+        source, cuts, held = Source.of(recording), [], []
+        for cut, samples in cuts_of(source, _own(recording, splitting), damage.append):
+            cuts.append(cut)
+            held += [samples] * (hold and source.seconds <= _SECONDS_HELD)
+    except (AudioError, CorpusError) as error:
+        return _Found(error=str(error))
+    return _Found(source.seconds, source.digest(), cuts, next(iter(damage), None), held)
+
+
+def _segmented(recording: Clip, found: _Found, splitting: Splitting) -> Segmented:
+    warn_of_damage([(recording, found.damage)])
+    segments = [_segment(recording, cut, found.digest, splitting) for cut in found.cuts]
+    if found.samples:
+        segments = [clip._replace(decoded=samples) for clip, samples in zip(segments, found.samples, strict=True)]
+    return Segmented(recording, found.seconds, segments, found.error)
+
+
+def _segment(recording: Clip, cut: Cut, digest: str, splitting: Splitting) -> Clip:
+    """The recording's own speaker holds, unless the turns, the voices or the channels tell several apart."""
+    several = splitting.turns is not None or (splitting.speakers or 1) > 1 or cut.channel != recording.channel
+    speaker = recording.speaker
+    if cut.lane and (several or speaker is None):
+        speaker = speaker_id(cut.lane, os.path.basename(recording.path), digest)
+    return without_turns(recording)._replace(speaker=speaker, start=cut.start, end=cut.end, channel=cut.channel)
+
+
+def _key(recording: Clip, clip_key: bytes | None, splitting: Splitting) -> bytes:
+    """Empty where nothing is cached, as with turns that are given as a list."""
+    settings: list[object] = [SCREENING_VERSION, replace(splitting, turns=None, tiers=tuple(splitting.tiers))]
+    if isinstance(splitting.turns, str | os.PathLike):
+        settings += [content_hash(os.fspath(splitting.turns)), os.path.basename(recording.path)]
+    elif splitting.turns is not None:
+        return b""
+    return entry_key(clip_key, repr(settings))
+
+
+def _cached(cache: FeatureCache, key: bytes) -> _Found | None:
+    if not key or (entry := cache.get([key]).get(key)) is None:
+        return None
+    seconds, digest, cuts, damage = json.loads(entry)
+    return _Found(seconds, digest, list(map(Cut._make, cuts)), damage)
+
+
+def _store(cache: FeatureCache, key: bytes, found: _Found) -> None:
+    cache.put({key: json.dumps(found[:4]).encode()} if key else {})
+
+
+def _lengths(recordings: Sequence[Clip], runtime: Runtime) -> list[float]:
+    """Each one's seconds, or 0 if it cannot be read. The cache goes by size and date, so that no file is opened twice."""
+
+    def key(clip: Clip) -> bytes:
+        with suppress(OSError):
+            if runtime.cache and clip.waveform is None:
+                about = os.stat(clip.path)
+                return entry_key(os.fsencode(os.path.abspath(clip.path)), f"{about.st_size} {about.st_mtime_ns}")
+        return b""
+
+    def length(clip: Clip) -> bytes:
+        with suppress(AudioError):
+            return repr(probe(clip).seconds).encode()
+        return b"0"
+
+    cache, keys = FeatureCache(), list(map(key, recordings))
+    known = cache.get(wanted) if (wanted := list(filter(None, keys))) else {}
+    lengths = [known.get(each) or length(clip) for clip, each in zip(recordings, keys, strict=True)]
+    cache.put({each: value for each, value in zip(keys, lengths, strict=True) if each and each not in known})
+    return list(map(float, lengths))

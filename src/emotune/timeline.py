@@ -1,27 +1,34 @@
 """Emotion over time, in a long recording or in audio that is still arriving."""
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain, groupby, islice, tee
+from typing import NamedTuple
 
 import numpy as np
 
 from emotune.audio.convert import Converter, as_channels
 from emotune.audio.segments import PauseSplitter, Segment
-from emotune.inference import predict_segments, prepared_extractor
+from emotune.cutting import Source
+from emotune.features.analysis import Analysis
+from emotune.features.extraction import analyse_clips
+from emotune.inference import Predictor, predict_segments, prepared_extractor
 from emotune.model import Model
-from emotune.records.clips import Prediction
-from emotune.records.errors import AudioError, OptionError
+from emotune.records.clips import SAMPLE_RATE, Clip, Corpus, Prediction, Splitting, extra_filler
+from emotune.records.errors import AudioError, CorpusError, OptionError
 from emotune.records.labels import Classes
-from emotune.records.runtime import Runtime
-from emotune.segmentation import Source, Splitting, segment_clip, segments_of
+from emotune.records.runtime import Runtime, no_progress
+from emotune.segmentation import Segmented, segment_recordings, segments_of, turns_file, without_turns
 
 _LIVE = "live"
 
 
 @dataclass(frozen=True)
 class Timeline(Iterator[Prediction]):
-    """Segments in order of their start, computed as they are read. `seconds` is the length of the recording."""
+    """Segments in order of their start, computed as they are read. `seconds` is the length of a single recording."""
 
     name: str
     seconds: float
@@ -31,8 +38,17 @@ class Timeline(Iterator[Prediction]):
         return next(self._segments)
 
 
+class RecordingResult(NamedTuple):
+    """A recording's predictions. One that cannot be read has a single one, with the status "error"."""
+
+    path: str
+    seconds: float
+    segments: Sequence[Prediction]
+    extra: tuple[tuple[str, str], ...] = ()
+
+
 def timeline(model: Model, source: Source, splitting: Splitting, classes: Classes, runtime: Runtime) -> Timeline:
-    """Predict each segment. One without speech keeps its row only if the user gave it as a turn."""
+    """Predict each segment of one recording. One without speech keeps its row only if the user gave it as a turn."""
     runtime, total = replace(runtime, cache=runtime.cache and source.on_disk), math.ceil(source.seconds)
     predictions = predict_segments(model, segments_of(source, splitting, runtime), classes, runtime)
 
@@ -44,6 +60,47 @@ def timeline(model: Model, source: Source, splitting: Splitting, classes: Classe
         runtime.progress("Seconds of audio", total, total)
 
     return Timeline(source.clip.path, source.seconds, reported())
+
+
+def timelines(
+    model: Model, whole: Corpus, splitting: Splitting, classes: Classes, runtime: Runtime
+) -> Iterator[RecordingResult]:
+    """The predictions for each recording of a corpus, lazily. Rows that have a span are segments already."""
+    if whole.columns is not None:
+        raise CorpusError(f"{whole.name} is a feature table. Give the recordings.")
+    given: dict[str, list[Clip]] = defaultdict(list)
+    for clip in whole.clips:
+        if clip.start is not None or clip.end is not None:
+            given[clip.path].append(clip)
+    recordings = [clip for clip in whole.clips if clip.path not in given]
+    described = [without_turns(clip) for clip in whole.clips]
+    predict, extra = Predictor(model, described, classes), extra_filler(described)
+    extractor = prepared_extractor(model, runtime)
+
+    def results() -> Iterator[RecordingResult]:
+        listed = (Segmented(clips[0], max(clip.end or 0 for clip in clips), clips) for clips in given.values())
+        found, ahead = tee(chain(listed, segment_recordings(recordings, splitting, runtime, with_samples=True)))
+        segments = (clip for each in ahead for clip in each.segments)
+        with closing(analyse_clips(segments, extractor, replace(runtime, progress=no_progress))) as analysed:
+            for each in found:
+                recording = without_turns(each.recording)
+                if each.error:
+                    predictions = predict([(recording, Analysis(error=each.error))])
+                else:
+                    predictions = predict(list(islice(analysed, len(each.segments))))
+                if splitting.turns is None and not turns_file(each.recording) and recording.path not in given:
+                    predictions = [segment for segment in predictions if segment.status != "no_speech"]
+                yield RecordingResult(recording.path, each.seconds, predictions, extra(recording))
+
+    return _joined(results())
+
+
+def _joined(results: Iterator[RecordingResult]) -> Iterator[RecordingResult]:
+    """A manifest may list a recording once for each channel."""
+    for _, group in groupby(results, lambda result: result.path):
+        first, *others = group
+        segments = sorted(chain(first.segments, *(each.segments for each in others)), key=lambda each: each.start or 0)
+        yield first._replace(segments=segments) if others else first
 
 
 class LiveTimeline:
@@ -58,11 +115,13 @@ class LiveTimeline:
         rate: int,
         speaker: str | None,
         classes: Classes,
-        min_pause: float,
-        max_segment: float,
+        splitting: Splitting,
         runtime: Runtime,
     ) -> None:
-        self._converter, self._splitter = Converter(_LIVE, rate), PauseSplitter(min_pause, max_segment)
+        self._converter, self._splitter = (
+            Converter(_LIVE, rate),
+            PauseSplitter(splitting.min_pause, splitting.max_segment),
+        )
         prepared_extractor(model, runtime)
         self._model, self._classes, self._speaker = model, model.chosen_classes(classes), speaker
         self._runtime = replace(runtime, cache=False)
@@ -94,6 +153,7 @@ class LiveTimeline:
         return self._predict(self._splitter.feed(self._converter.finish()) + self._splitter.close())
 
     def _predict(self, segments: list[Segment]) -> list[Prediction]:
-        clips = [segment_clip(_LIVE, segment, self._speaker) for segment in segments]
+        spans = ((first / SAMPLE_RATE, (first + samples.size) / SAMPLE_RATE, samples) for first, samples, _ in segments)
+        clips = [Clip(_LIVE, None, self._speaker, start, end, decoded=samples) for start, end, samples in spans]
         found = predict_segments(self._model, clips, self._classes, self._runtime) if clips else ()
         return [each for each in found if each.status != "no_speech"]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from emotune.audio.decode import decode
 from emotune.audio.segments import PauseSplitter, cut_at, split_at_pauses
-from emotune.records.clips import Clip
+from emotune.records.clips import Clip, Splitting
 from emotune.records.errors import OptionError
 
 
@@ -61,7 +61,7 @@ def test_silence_has_no_segments(blocks):
 @pytest.mark.parametrize("options", [{"min_pause": 0}, {"min_pause": np.nan}, {"max_segment": 0.1}])
 def test_senseless_lengths_are_refused(options):
     with pytest.raises(OptionError, match="Give seconds"):
-        PauseSplitter(**options)
+        Splitting(**options)
 
 
 @given(st.lists(st.tuples(st.integers(0, 120), st.integers(0, 50))), st.lists(st.integers(0, 100)))

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import emotune
 from emotune.records.errors import EmotuneError
-from emotune.cli.audio import timeline
+from emotune.cli.recordings import timeline
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ import numpy as np
 from emotune.audio.activity import CELL, DOMINANCE, FRAME, LEAD, Activity
 from emotune.audio.convert import NO_SAMPLES, join, offset_of
 from emotune.records.clips import MAX_SEGMENT, MIN_PAUSE, SAMPLE_RATE
-from emotune.records.errors import OptionError
 
 # Speech begins above the first probability, and lasts until it falls below the second.
 _BEGINS, _ENDS = 0.5, 0.25
@@ -35,10 +34,6 @@ class PauseSplitter:
         dominance: float = DOMINANCE,
     ) -> None:
         """Sound that is `dominance` times weaker than the speech on another channel is taken for its crosstalk."""
-        if not 0.1 <= min_pause <= 60:
-            raise OptionError(f"The shortest pause is {min_pause}. Give seconds from 0.1 to 60.")
-        if not 2 <= max_segment <= 600:
-            raise OptionError(f"The longest segment is {max_segment}. Give seconds from 2 to 600.")
         pause, longest = (int(seconds * SAMPLE_RATE / FRAME) for seconds in (min_pause, max_segment))
         self._lanes = [_Lane(pause, longest - 2 * _MARGIN_FRAMES) for _ in range(channels)]
         self._activity = Activity(channels, dominance)

@@ -8,10 +8,11 @@ from typing import Annotated
 import typer
 
 from emotune.cli import reproduce
-from emotune.cli.audio import cache, features, predict, timeline
+from emotune.cli.audio import cache, features, predict
 from emotune.cli.corpora import check, evaluate
 from emotune.cli.models import adapt, info, suggest, train
 from emotune.cli.options import tell
+from emotune.cli.recordings import summary, timeline
 from emotune.cli.web import label, serve
 from emotune.records.errors import EmotuneError
 
@@ -23,6 +24,7 @@ app.command()(evaluate)
 app.command()(suggest)
 app.command()(label)
 app.command()(timeline)
+app.command()(summary)
 app.command()(serve)
 app.command()(features)
 app.command()(check)

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from emotune.cli import options
 from emotune.cli.options import read_inputs, tell
 from emotune.cli.outputs import Force, Outputs, check_model_name, check_report_name
-from emotune.records.clips import Corpus, ReadOptions
+from emotune.records.clips import AlertRequest, Corpus, ReadOptions, Splitting
 from emotune.records.errors import CorpusError
 from emotune.records.runtime import Runtime
 
@@ -70,6 +70,8 @@ def adapt(
     report_audio: options.ReportAudio = False,
     force: Force = False,
     *,
+    splitting: Splitting,
+    alert: AlertRequest | None,
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
@@ -81,15 +83,17 @@ def adapt(
 
     check_model_name(output)
     check_report_name(report)
-    (target, read), sources = _labelled_target(targets, labels, reading), read_inputs(source, reading)
-    outputs = Outputs("adapt", force, [output, report], [*read, *sources], [model])
+    read, files, sources = read_inputs(targets, reading), _label_files(labels, reading), read_inputs(source, reading)
+    outputs = Outputs("adapt", force, [output, report], [*read, *files, *sources], [model])
     adapted = recognizer.adapt(
-        target,
+        _labelled_target(read, files, splitting, runtime),
         model=model,
         source=[corpus for _, corpus in sources],
         method=method,
         features=features,
         classes=classes,
+        alert=alert,
+        splitting=splitting,
         seed=seed,
         runtime=runtime,
     )
@@ -113,6 +117,8 @@ def suggest(
     output: options.Output = None,
     force: Force = False,
     *,
+    splitting: Splitting,
+    alert: AlertRequest | None,
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
@@ -122,27 +128,41 @@ def suggest(
     from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
 
     format = output_format(None if output else "csv", output, ROW_FORMATS, {})
-    target, read = _labelled_target(targets, labels, reading)
-    outputs = Outputs("suggest", force, [output], read, [model])
-    clips = adaptation.suggest(target, count, model=model, classes=classes, runtime=runtime)
+    read, files = read_inputs(targets, reading), _label_files(labels, reading)
+    outputs = Outputs("suggest", force, [output], [*read, *files], [model])
+    target = _labelled_target(read, files, splitting, runtime)
+    clips = adaptation.suggest(
+        target, count, model=model, classes=classes, alert=alert, splitting=splitting, runtime=runtime
+    )
     with outputs.stream(output) as stream:
         write_rows(manifest_rows(clips, output.parent if output else "."), stream, format)
     tell("Fill in the label column, and give the file to 'emotune adapt' with --labels.")
 
 
-def _labelled_target(
-    targets: list[str], label_files: list[str] | None, reading: ReadOptions
-) -> tuple[Corpus, list[tuple[str, Corpus]]]:
-    """The targets as one corpus with the labels of the files, and all that was read."""
-    from emotune.inputs import corpus, with_labels_from
-
-    read, files = read_inputs(targets, reading), []
-    for path in label_files or ():
+def _label_files(paths: list[str] | None, reading: ReadOptions) -> list[tuple[str, Corpus]]:
+    files = []
+    for path in paths or ():
         try:
             files += read_inputs([path], reading)
         except CorpusError:  # A file from `suggest` has the native headers, and paths from its own folder.
             files += read_inputs([path], replace(reading, root=None, columns={}))
-    return with_labels_from(corpus(each for _, each in read), (each for _, each in files)), [*read, *files]
+    return files
+
+
+def _labelled_target(
+    read: list[tuple[str, Corpus]], files: list[tuple[str, Corpus]], splitting: Splitting, runtime: Runtime
+) -> Corpus:
+    """The targets as one corpus, with the labels of the files, which may be for its recordings or their segments."""
+    from emotune.inputs import corpus, with_labels_from
+    from emotune.segmentation import segmented
+
+    target = corpus(each for _, each in read)
+    if files:
+        target = with_labels_from(
+            target, (each.with_clips(c for c in each.clips if c.end is None) for _, each in files)
+        )
+        target = with_labels_from(segmented(target, splitting, runtime), (each for _, each in files))
+    return target
 
 
 def info(

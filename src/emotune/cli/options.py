@@ -3,14 +3,14 @@
 import inspect
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
-from emotune.records.clips import Corpus, ReadOptions
+from emotune.records.clips import MAX_SEGMENT, MIN_PAUSE, AlertRequest, Corpus, Prediction, ReadOptions, Splitting
 from emotune.records.errors import OptionError
 from emotune.records.runtime import Runtime
 
@@ -20,6 +20,9 @@ Model = Annotated[str | None, Option("--model", metavar="FILE", help="A model fi
 ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")]
 Classes = Annotated[str | None, Option(metavar="A,B", help="Keep to these classes.")]
+_CHANNELS = "Score each channel apart, or their mix. Default: apart if they hold different speakers."
+_FALSE_ALARMS = "The share of other clips that may get the alert. Default: 0.01."
+ROW_FORMATS = "table, csv, tsv, jsonl, json, parquet, xlsx"
 METHOD_HELP = "ridge (default), sae-svm, sae-dnn, class-sae, dbn, dnn, svm, knn, rbf or coral."
 FEATURES_HELP = "whisper-small (default), another Whisper size, whisper:FOLDER, emobase988, prosody204 or hf:MODEL."
 MethodName = Annotated[str | None, Option("--method", metavar="NAME", help=METHOD_HELP)]
@@ -62,6 +65,23 @@ class ProgressBars:
         self._task, self._bar = "", None
 
 
+class Failures:
+    """Tells of each clip that failed as it passes, and ends the command with status 1 if any did."""
+
+    any_failed = False
+
+    def told(self, predictions: Iterable[Prediction]) -> Iterator[Prediction]:
+        for prediction in predictions:
+            if prediction.error:
+                self.any_failed = True
+                tell(f"Error: {prediction.error}")
+            yield prediction
+
+    def exit(self) -> None:
+        if self.any_failed:
+            raise Exit(1)
+
+
 def tell(message: str) -> None:
     print(message, file=sys.stderr)
 
@@ -95,11 +115,36 @@ def _runtime(
     return Runtime(device, cluster, not no_cache, jobs, ProgressBars())
 
 
-_GROUPS: dict[str, Callable[..., object]] = {"reading": _reading, "runtime": _runtime}
+def _splitting(
+    speakers: Annotated[int | None, Option(metavar="N", help="Tell this many voices apart within one channel.")] = None,
+    turns: Annotated[str | None, Option(metavar="FILE", help="Split by these RTTM, TextGrid or EAF turns.")] = None,
+    tier: Annotated[list[str] | None, Option(metavar="NAME", help="A tier of the turns to use. Repeatable.")] = None,
+    split_channels: Annotated[bool | None, Option("--split-channels/--mix-channels", help=_CHANNELS)] = None,
+    min_pause: Annotated[float, Option(metavar="SECONDS", help="The silence that ends a segment.")] = MIN_PAUSE,
+    max_segment: Annotated[float, Option(metavar="SECONDS", help="Longer speech is cut.")] = MAX_SEGMENT,
+) -> Splitting:
+    return Splitting(turns, tuple(tier or ()), speakers, split_channels, min_pause, max_segment)
+
+
+def _alert(
+    alert: Annotated[str | None, Option(metavar="CLASS", help="Aim at this class, and raise an alert for it.")] = None,
+    false_alarms: Annotated[float | None, Option(metavar="RATE", help=_FALSE_ALARMS)] = None,
+) -> AlertRequest | None:
+    if alert is None and false_alarms is not None:
+        raise OptionError("Found a false-alarm rate but no class. Name it, as in --alert anger.")
+    return None if alert is None else AlertRequest(alert) if false_alarms is None else AlertRequest(alert, false_alarms)
+
+
+_GROUPS: dict[str, Callable[..., object]] = {
+    "splitting": _splitting,
+    "alert": _alert,
+    "reading": _reading,
+    "runtime": _runtime,
+}
 
 
 def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show a command's keyword parameters `reading` and `runtime` as the options that they are made from."""
+    """Show a command's keyword parameters that are in `_GROUPS` as the options that they are made from."""
     own = inspect.signature(command).parameters
     groups = {name: inspect.signature(make).parameters for name, make in _GROUPS.items() if name in own}
 

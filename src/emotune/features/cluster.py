@@ -67,6 +67,10 @@ class Cluster(Workers):
             new: Iterator[Analysis] = iter(analyses)
             yield from (next(new) if job else NOTHING_NEW for job in part)
 
+    def each(self, work: Callable[[Clip], T], clips: Iterable[Clip | None]) -> Iterator[T | None]:
+        done = self._spread(clips, lambda clip: clip and partial(work, _anchored(clip, self._folder)), 2, priority=1)
+        return (result for _, result in done)
+
     def close(self) -> None:
         self._client.close()
         super().close()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from emotune.features.analysis import SCREENING_VERSION, Analysis, Job
 from emotune.features.cache import FeatureCache, entry_key, packed, unpacked
 from emotune.features.extractor import Extractor, require_device
-from emotune.features.workers import Workers, parts
+from emotune.features.workers import Workers
 from emotune.records.clips import Clip
 from emotune.records.runtime import Runtime
 
@@ -42,7 +42,7 @@ def analyse_clips(
     count = len(clips) if isinstance(clips, Sized) else None
     cache, saved_at = FeatureCache(), time.monotonic()
     fresh: dict[bytes, bytes] = {}
-    with closing(_workers(extractor, runtime, count)) as workers:
+    with closing(workers_for(extractor, runtime, count)) as workers:
         plans, planned = tee(_plans(clips, workers, cache, screen, distort))
         try:
             results = zip(workers.run_jobs(plan.job for plan in planned), plans, strict=True)
@@ -62,7 +62,7 @@ def analyse_clips(
             cache.put(fresh)
 
 
-def _workers(extractor: Extractor | None, runtime: Runtime, count: int | None) -> Workers:
+def workers_for(extractor: Extractor | None, runtime: Runtime, count: int | None) -> Workers:
     if runtime.cluster is not None:
         return resolve_name(_CLUSTER)(extractor, runtime, count)
     require_device(runtime.device)
@@ -79,7 +79,7 @@ def _plans(
     if workers.runtime.cache:
         clips, hashed = tee(clips)
         clip_keys = workers.clip_keys(hashed)
-    for some in parts(clips, _LOOKED_UP_AT_ONCE if workers.count else 1):
+    for some in _looked_up_together(clips):
         keys = [(entry_key(key, _SCREENING), entry_key(key, subject)) for key in islice(clip_keys, len(some))]
         wanted = [key for pair in keys for key in pair if key]
         found = cache.get(wanted) if wanted else {}
@@ -89,3 +89,14 @@ def _plans(
             needs_vector = extractor is not None and known.vector is None and known.status == "ok"
             job = Job(clip, screen and known.screening is None, needs_vector, distort)
             yield _Plan(clip._replace(decoded=None), pair, known, job if job.screen or job.vector else None)
+
+
+def _looked_up_together(clips: Iterable[Clip]) -> Iterator[list[Clip]]:
+    """A clip that holds its samples does not wait for others."""
+    some: list[Clip] = []
+    for clip in clips:
+        some.append(clip)
+        if clip.decoded is not None or len(some) >= _LOOKED_UP_AT_ONCE:
+            yield some
+            some = []
+    yield some

@@ -81,6 +81,11 @@ class Workers:
         ahead = _JOBS_AHEAD if self.count else 4 * self.runtime.workers
         return (analysis or NOTHING_NEW for _, analysis in ordered_map(self._start, jobs, ahead))
 
+    def each(self, work: Callable[[Clip], R], clips: Iterable[Clip | None]) -> Iterator[R | None]:
+        """Other work on whole recordings, one for each core at a time. None needs no work."""
+        done = ordered_map(lambda clip: clip and self.threads.submit(work, clip), clips, self.runtime.workers)
+        return (result for _, result in done)
+
     def prepared(self, jobs: Iterable[Job | None]) -> Iterator[Job | None]:
         """The jobs, with the extractor made ready just before the first that needs it."""
         ready = False

@@ -41,6 +41,8 @@ def read_with_manifests(source: PathLike, options: ReadOptions) -> tuple[Corpus,
     with reading(path):
         if os.path.isdir(path):
             corpus, manifests = _read_directory(path, options)
+        elif _is_annotation(path):
+            corpus = _read_annotations([path], options)
         elif is_manifest(path):
             corpus, manifests = _read_manifest(path, options), [path]
         elif path.lower().endswith(_TABLE_SUFFIXES_NOT_READ) and os.path.isfile(path) and not starts_like_audio(path):
@@ -111,6 +113,18 @@ def _database(path: str) -> ModuleType | None:
     return importlib.import_module(f"emotune.formats.{name}") if name else None
 
 
+def _is_annotation(path: str) -> bool:
+    return path.lower().endswith((".textgrid", ".eaf"))
+
+
+def _read_annotations(paths: list[str], options: ReadOptions) -> Corpus:
+    from emotune.formats.timeline.reader import read_labels
+
+    parts = [read_labels(path, options) for path in paths]
+    notes = tuple(note for part in parts for note in part.notes)
+    return replace(parts[0], clips=tuple(clip for part in parts for clip in part.clips), notes=notes[:3])
+
+
 def _read_manifest(path: str, options: ReadOptions) -> Corpus:
     if database := _database(path):
         return with_published(database.read(path, options), speakers=False)
@@ -123,6 +137,8 @@ def _read_directory(folder: str, options: ReadOptions) -> tuple[Corpus, list[str
     notes: list[str] = []
     files = list(visible_files(folder, notes=notes))
     on_disk = read_folder(folder, list(filter(has_audio_suffix, files)), options)
+    if not on_disk.clips and (annotations := [os.path.join(folder, file) for file in files if _is_annotation(file)]):
+        return replace(_read_annotations(annotations, options), name=on_disk.name), []
     parts = {}
     for manifest in folder_manifests(folder):
         try:

@@ -18,12 +18,11 @@ from emotune.formats.table_clips import clips_of
 from emotune.formats.tables import table_module
 from emotune.formats.tables.header import meaning, plain, words
 from emotune.formats.tables.table import Table
-from emotune.records.clips import Clip, Corpus, ReadOptions
+from emotune.records.clips import Clip, Corpus, ReadOptions, extra_filler
 from emotune.records.errors import CorpusError, choose
 from emotune.records.files import PathLike, atomic_path
 from emotune.records.labels import canonical_label, is_feeling
 
-OWN_HEADER = [*FIELDS, "status"]
 # A manifest may carry a few ratings and measurements. The smallest usual feature set is 12 cepstral coefficients.
 MIN_FEATURES_BESIDE_AUDIO = 12
 _NOT_A_FEATURE = re.compile(
@@ -38,14 +37,14 @@ FEATURE_FORMATS = (".csv", ".parquet", ".npz", ".arff")
 
 
 def is_own(table: Table) -> bool:
-    """Whether the `features` command wrote it."""
-    return table.header[: len(OWN_HEADER)] == OWN_HEADER and len(table.header) > len(OWN_HEADER)
+    """Whether the `features` command wrote it: the fields, any other columns of the manifest, a status, and features."""
+    return table.header[: len(FIELDS)] == list(FIELDS) and "status" in table.header[len(FIELDS) : -1][:101]
 
 
 def feature_columns(table: Table, roles: dict[str, int]) -> list[int]:
     """The columns of numbers that are neither a role nor a well-known description of the clip."""
     if is_own(table):
-        return list(range(len(OWN_HEADER), len(table.header)))
+        return list(range(table.header.index("status") + 1, len(table.header)))
     scores = "confidence" in table.header or "status" in table.header
     return [
         column
@@ -202,7 +201,10 @@ def write_features(
     failed = np.array([status != "ok" for status in statuses], bool)
     if not np.isnan(values[failed]).all():
         values = np.where(failed[:, None], np.float32("nan"), values)
-    described = {name: [getattr(clip, name) for clip in clips] for name in FIELDS} | {"status": list(statuses)}
+    described = {name: [getattr(clip, name) for clip in clips] for name in FIELDS}
+    for pairs in zip(*map(extra_filler(clips), clips), strict=True):
+        described[pairs[0][0]] = [cell for _, cell in pairs]
+    described["status"] = list(statuses)
     described["path"] = [name.encode(errors="backslashreplace").decode() for name in described["path"]]
     with atomic_path(path) as temporary:
         table_module(os.fspath(path)).write(temporary, described, columns, values)

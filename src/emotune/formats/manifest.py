@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from emotune.formats.rows import write_rows
-from emotune.records.clips import Clip, Row
+from emotune.records.clips import Clip, Row, extra_filler
 from emotune.records.files import PathLike, atomic_path
 
 FIELDS = ("path", "label", "speaker", "start", "end", "fold", "channel")
@@ -24,9 +24,10 @@ def manifest_rows(clips: Iterable[Clip], folder: PathLike = ".") -> Iterator[Row
     """The rows of a manifest that belongs in `folder`: path, label and any other column that has a value."""
     clips = list(clips)
     extras = [name for name in FIELDS[2:] if any(getattr(clip, name) is not None for clip in clips)]
-    relative = relative_to(folder)
+    relative, extra = relative_to(folder), extra_filler(clips)
     for clip in clips:
-        yield {"path": relative(clip.path), "label": clip.label, **{name: getattr(clip, name) for name in extras}}
+        row: Row = {"path": relative(clip.path), "label": clip.label, **{name: getattr(clip, name) for name in extras}}
+        yield row | dict(extra(clip))
 
 
 def relative_to(folder: PathLike) -> Callable[[str], str]:

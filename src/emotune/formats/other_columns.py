@@ -11,6 +11,7 @@ from emotune.formats.quantities import decimal_mark, number
 from emotune.formats.tables.header import plain
 from emotune.formats.tables.table import Table
 from emotune.records.clips import Clip, ReadOptions
+from emotune.records.onnx_runtime import os
 
 _VOTES = re.compile(r"votes?[ _.-](.+)", re.IGNORECASE)
 _RATERS = ("rater", "raterid", "annotator", "annotatorid", "listener", "listenerid", "judge", "worker", "workerid")
@@ -27,7 +28,13 @@ def with_other_columns(
     if not others:
         return clips
     names = [table.header[column] for column in others[:_MOST_COLUMNS]]
-    cells = list(zip(*map(table.text, others[:_MOST_COLUMNS]), strict=True))
+    columns = list(map(table.text, others[:_MOST_COLUMNS]))
+    for name, column in zip(names, columns, strict=True):
+        if name.lower() == "turns" and any(
+            "." in cell and not cell[-1].isdigit() for cell in column
+        ):  # Its files are found as the audio is, from the manifest's folder.
+            column[:] = [cell and os.path.join(os.path.dirname(table.path), cell) for cell in column]
+    cells = list(zip(*columns, strict=True))
     extras = {each: tuple(zip(names, each, strict=True)) for each in set(cells)}
     clips = [clip._replace(extra=extras[cells[row]]) for clip, row in zip(clips, rows, strict=True)]
     label = labeller(options.labels)

@@ -75,7 +75,7 @@ class Adapter:
         all_present: bool = True,
         earlier: TrainingSet | None = None,
     ) -> None:
-        self.base, self.target, self.base_classes = base, target, base_classes
+        self.base, self.target, self.base_classes, self.all_present = base, target, base_classes, all_present
         rows = replace(target, targets=np.zeros_like(target.targets))
         rows = _with_earlier(rows, earlier) if earlier else rows
         order = np.argsort(rows.copies, kind="stable") if isinstance(base, Head) else np.arange(len(rows))

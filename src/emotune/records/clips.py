@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from emotune.records.errors import OptionError
+from emotune.records.files import PathLike
 
 if TYPE_CHECKING:
     import numpy as np
@@ -91,12 +94,54 @@ class ReadOptions:
 READING = ReadOptions()
 
 
+@dataclass(frozen=True)
+class Splitting:
+    """How long recordings are cut into segments.
+
+    turns: a file of speaker turns, or a list of (start, end, speaker), in place of cutting at pauses.
+    tiers: those to use of a TextGrid or EAF file of turns.
+    speakers: the number of voices to tell apart within one channel.
+    split_channels: whether channels are scored apart. By default they are if they hold different speakers.
+    min_pause, max_segment: the seconds of silence that end a segment, and the longest that one may be.
+    """
+
+    turns: PathLike | Iterable[tuple[Any, ...]] | None = None
+    tiers: Sequence[str] = ()
+    speakers: int | None = None
+    split_channels: bool | None = None
+    min_pause: float = MIN_PAUSE
+    max_segment: float = MAX_SEGMENT
+
+    def __post_init__(self) -> None:
+        if self.tiers and self.turns is None:
+            raise OptionError("Found a tier but no turns. Give the TextGrid or EAF file that has it with --turns.")
+        if self.speakers is not None and self.turns is not None:
+            raise OptionError("Found both turns and a number of speakers to find. Give one of the two.")
+        if self.speakers is not None and not 1 <= self.speakers <= 20:
+            raise OptionError(f"The number of speakers is {self.speakers}. Give one from 1 to 20.")
+        if not 0.1 <= self.min_pause <= 60:
+            raise OptionError(f"The shortest pause is {self.min_pause}. Give seconds from 0.1 to 60.")
+        if not 2 <= self.max_segment <= 600:
+            raise OptionError(f"The longest segment is {self.max_segment}. Give seconds from 2 to 600.")
+
+
+SPLITTING = Splitting()
+
+
+class AlertRequest(NamedTuple):
+    """A class to raise an alert for, and the share of the other clips that may get one."""
+
+    name: str
+    false_alarms: float = 0.01
+
+
 @dataclass(frozen=True, slots=True)
 class Prediction:
     """One clip's result. Unless `status` is "ok" there is no label, and every probability is None.
 
     `error` holds the cause of the status "error". `label_set` holds the classes that reach a requested coverage.
-    `warning` says what is wrong with a damaged file whose other audio was used.
+    `warning` says what is wrong with a damaged file whose other audio was used. `alert` is None unless the model has
+    one, and `extra` holds the manifest's other columns.
     """
 
     path: str
@@ -111,6 +156,8 @@ class Prediction:
     label_set: tuple[str, ...] | None = None
     channel: int | None = None
     warning: str | None = None
+    alert: bool | None = None
+    extra: tuple[tuple[str, str], ...] = ()
     # The rows of one table have the same columns, so this is set for all of them if any has a channel.
     lists_channel: bool = field(default=False, repr=False, compare=False)
 
@@ -130,4 +177,12 @@ class Prediction:
             row["label_set"] = "|".join(self.label_set)
         if self.lists_channel:
             row["channel"] = self.channel
-        return row
+        if self.alert is not None:
+            row["alert"] = self.alert
+        return row | dict(self.extra)
+
+
+def extra_filler(clips: Iterable[Clip]) -> Callable[[Clip], tuple[tuple[str, str], ...]]:
+    """A function that gives a clip's `extra` with every header that any of the clips has, so that rows are alike."""
+    blank = {name: "" for extra in dict.fromkeys(clip.extra for clip in clips) for name, _ in extra}
+    return lambda clip: tuple((blank | dict(clip.extra)).items()) if blank else ()

@@ -85,6 +85,7 @@ def model_document(model: Model) -> Document:
             Paragraph(f"Classes: {', '.join(card.classes)}"),
             Table("Fitted on", ["role", "corpus", "clips", "labelled", "speakers", "terms"], rows),
             *(Paragraph(each.credit) for each in card.history if each.credit),
+            *([Paragraph(card.alert.described())] if card.alert else []),
             *map(Paragraph, kept),
             Paragraph(terms),
         ],

@@ -25,6 +25,12 @@ def _summary(result: Evaluation) -> Iterator[Block]:
         f'"{first.setting}", on {clips} in {counted(classes, "class")}. '
         f"Guessing gives {100 / len(first.classes):.1f} %."
     )
+    if result.alert:
+        precision, recall, false_alarms = ("unknown" if each is None else f"{each:.1f} %" for each in result.alert[1:])
+        yield Paragraph(
+            f"The alert for {result.alert.name}: precision {precision} (alerts that are right), recall {recall} "
+            f"(clips of the class that get one), false alarms {false_alarms} (other clips that get one)."
+        )
     yield from map(Paragraph, result.notes)
     yield from caveats(first)
 

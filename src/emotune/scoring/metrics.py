@@ -50,6 +50,12 @@ class Score:
         return {name: float(100 * right / total) for name, right, total in rows if total}
 
     @property
+    def precision(self) -> dict[str, float]:
+        """For the classes that were predicted."""
+        columns = zip(self.classes, np.diag(self.confusion), self.confusion.sum(axis=0), strict=True)
+        return {name: float(100 * right / total) for name, right, total in columns if total}
+
+    @property
     def uar(self) -> float:
         return float(np.mean(list(self.recall.values())))
 
@@ -106,6 +112,7 @@ class Score:
             "macro_f1": self.macro_f1,
             "calibration_error": self.calibration_error,
             "recall": self.recall,
+            "precision": self.precision,
             "classes": list(self.classes),
             "confusion": self.confusion.tolist(),
         }

@@ -172,3 +172,15 @@ def test_a_scheduler_that_is_not_there_gives_one_message(address, monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(OptionError, match="Cannot reach a Dask scheduler"):
             extract(spans(1), Noting(), Runtime(cluster=address.format(port=deaf.getsockname()[1])))
+
+
+
+def test_the_workers_cut_whole_recordings(cluster, examples, monkeypatch):
+    calls, model = [examples / "call.opus", "speech.wav"], emotune.train(examples / "labels.csv", features="emobase988")
+    local = [each.segments for each in model.timelines(calls, runtime=Runtime(cache=False))]
+    monkeypatch.setattr("emotune.cutting.Source.of", None)
+    remote = [each.segments for each in model.timelines(calls, runtime=Runtime(cluster=cluster.address))]
+    assert [[(s.start, s.speaker, s.label) for s in each] for each in remote] == [
+        [(s.start, s.speaker, s.label) for s in each] for each in local
+    ]
+    assert len(local[0]) == 8

@@ -48,6 +48,7 @@ def tiers_as_praat_reads_them(path):
             for index in range(1, call(grid, "Get number of intervals", tier) + 1)
         ]
         for tier in range(1, call(grid, "Get number of tiers") + 1)
+        if call(grid, "Is interval tier", tier)
     }
 
 

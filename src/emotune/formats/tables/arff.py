@@ -82,7 +82,10 @@ def write(path: Path, described: dict[str, list], columns: Sequence[str], values
         types["label"] = "{" + ",".join(map(_quoted, classes)) + "}"
     with path.open("w", encoding="utf-8", newline="") as stream:
         stream.write("@relation emotune\n\n")
-        stream.writelines(f"@attribute {name} {types.get(name, 'string')}\n" for name in described)
+        stream.writelines(
+            f"@attribute {name if name.isalnum() else _quoted(name)} {types.get(name, 'string')}\n"
+            for name in described
+        )
         stream.writelines(f"@attribute {_quoted(name)} numeric\n" for name in columns)
         stream.write("\n@data\n")
         for cells, numbers in zip(zip(*described.values(), strict=True), number_lines(values, "?"), strict=True):

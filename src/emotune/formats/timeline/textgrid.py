@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Sequence
 from typing import TextIO
 
-from emotune.formats.timeline.turns import Interval, Tier, Turn, turns_of_tiers
-from emotune.records.document import Span
+from emotune.formats.timeline.turns import GUESSES, Interval, Tier, tiers_of
+from emotune.records.clips import Prediction
 from emotune.records.errors import CorpusError
 
 # Only quoted text and free-standing numbers are data. All else, and whatever follows "!" on a line, is comment.
@@ -14,17 +14,16 @@ _TOKEN = re.compile(r'"((?:[^"]|"")*+)"|![^\r\n]*|(?<![^\s=])([-+]?\d++(?:[.,]\d
 _SILENCES = frozenset({"", "silent", "silence", "sil", "<sil>", "sp", "pause"})
 
 
-def parse(text: str, path: str, wanted: Sequence[str] = ()) -> list[Turn]:
+def parse(text: str, path: str) -> list[Tier]:
+    """The interval tiers without their silences, and the point tier of a model's guesses."""
     try:
         tiers = _tiers(text)
     except (LookupError, ValueError, OverflowError):
         raise CorpusError(f"{path}: the TextGrid is cut short or damaged. Save it again from Praat.") from None
-    spoken = [Tier(tier.name, [i for i in tier.intervals if i.text.lower() not in _SILENCES]) for tier in tiers]
-    return turns_of_tiers(spoken, path, wanted)
+    return [Tier(tier.name, [i for i in tier.intervals if i.text.lower() not in _SILENCES]) for tier in tiers]
 
 
 def _tiers(text: str) -> list[Tier]:
-    """The interval tiers."""
     tokens = deque(match for match in _TOKEN.finditer(text) if match.lastindex)
 
     def take(group: int) -> str:
@@ -42,7 +41,7 @@ def _tiers(text: str) -> list[Tier]:
         if kind == "IntervalTier":
             tier.intervals.append(Interval(number(), number(), words()))
         else:
-            _time, _mark = number(), words()
+            tier.intervals.append(Interval(time := number(), time, words()))
 
     # The chronological form lists the tiers first, and then every entry after the number of its tier.
     is_chronological = "chronological" in words()
@@ -57,39 +56,40 @@ def _tiers(text: str) -> list[Tier]:
         add_entry(*tiers[int(number())])
     if tokens:
         raise ValueError
-    return [tier for kind, tier in tiers.values() if kind == "IntervalTier"]
+    return [tier for kind, tier in tiers.values() if kind == "IntervalTier" or tier.name.startswith(GUESSES)]
 
 
-def write(spans: Sequence[Span], seconds: float, stream: TextIO) -> None:
-    """One tier for each lane, and a further one wherever a lane overlaps itself."""
-    seconds = max([seconds, 0.001, *(span.end for span in spans)])
-    lanes: dict[str, list[list[Interval]]] = {}
-    for span in spans:
-        tiers = lanes.setdefault(span.lane, [])
-        free = next((tier for tier in tiers if tier[-1].end <= span.start), None)
-        if free is None:
-            tiers.append(free := [])
-        _fill_to(free, span.start)
-        free.append(Interval(span.start, span.end, span.label))
-    named = [
-        Tier((lane or "emotion") + (f" ({count})" if count > 1 else ""), intervals)
-        for lane, tiers in (lanes or {"": [[]]}).items()
-        for count, intervals in enumerate(tiers, 1)
-    ]
+def write(segments: Sequence[Prediction], seconds: float, stream: TextIO) -> None:
+    *tiers, guesses = tiers_of(segments)
+    seconds = max([seconds, 0.001, *(tier.intervals[-1].end for tier in (*tiers, guesses) if tier.intervals)])
     stream.write(
-        f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\nxmax = {seconds:.6f}\n'
-        f"tiers? <exists>\nsize = {len(named)}\nitem []:\n"
+        f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\nxmax = {seconds:.7f}\n'
+        f"tiers? <exists>\nsize = {len(tiers) + bool(guesses.intervals)}\nitem []:\n"
     )
-    for number, (name, intervals, _) in enumerate(named, 1):
-        _fill_to(intervals, seconds)
+
+    def begin(number: int, kind: str, name: str, entries: str) -> None:
         stream.write(
-            f'    item [{number}]:\n        class = "IntervalTier"\n        name = {_quoted(name)}\n'
-            f"        xmin = 0\n        xmax = {seconds:.6f}\n        intervals: size = {len(intervals)}\n"
+            f'    item [{number}]:\n        class = "{kind}"\n        name = {_quoted(name)}\n'
+            f"        xmin = 0\n        xmax = {seconds:.7f}\n        {entries}\n"
         )
+
+    for number, tier in enumerate(tiers, 1):
+        tiled: list[Interval] = []
+        for interval in tier.intervals:
+            _fill_to(tiled, interval.start)
+            tiled.append(interval)
+        _fill_to(tiled, seconds)
+        begin(number, "IntervalTier", tier.name, f"intervals: size = {len(tiled)}")
         stream.writelines(
-            f"        intervals [{place}]:\n            xmin = {start:.6f}\n            xmax = {end:.6f}\n"
+            f"        intervals [{place}]:\n            xmin = {start:.7f}\n            xmax = {end:.7f}\n"
             f"            text = {_quoted(text)}\n"
-            for place, (start, end, text) in enumerate(intervals, 1)
+            for place, (start, end, text) in enumerate(tiled, 1)
+        )
+    if guesses.intervals:
+        begin(len(tiers) + 1, "TextTier", guesses.name, f"points: size = {len(guesses.intervals)}")
+        stream.writelines(
+            f"        points [{place}]:\n            number = {time:.3f}\n            mark = {_quoted(text)}\n"
+            for place, (time, _, text) in enumerate(guesses.intervals, 1)
         )
 
 

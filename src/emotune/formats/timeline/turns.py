@@ -1,18 +1,25 @@
-"""What every file of speaker turns is read into."""
+"""Speaker turns and tiers: what every file of annotations is read into, and written from."""
 
+import json
 import math
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
+from emotune.records.clips import Prediction
 from emotune.records.errors import CorpusError
 
+# How the name begins of the tier that says which labels are a model's guesses.
+GUESSES = "emotune guesses"
+UNNAMED = "emotion"
 _NAMES_SPEAKERS = re.compile(r"speakers?|spk|turns?|diari[sz]ation", re.IGNORECASE)
 _BELOW_TURNS = re.compile(r"(?:^|\W)(?:words?|phones?|phonemes?|syllables?)$", re.IGNORECASE)
 # A count or a letter, alone or after a word for a speaker. Longer bare numbers are a corpus's own ids.
 _MADE_UP = re.compile(
     r"(?:speaker|spkr?|sp|channel|chan|ch|cluster|voice|talker|person|participant|guest|unknown)"
-    r"(?:[\W_]*\d+|[\W_]+[a-z]|(?-i:[A-Z]))|s?\d{1,2}|[a-z]|speaker|unknown|default",
+    r"(?:[\W_]*\d+|[\W_]+[a-z]|(?-i:[A-Z]))|s?\d{1,2}|[a-z]|speaker|unknown|default|"
+    r"channel \d+ speaker \d+",
     re.IGNORECASE,
 )
 _RECORDING = re.compile(r".*#[0-9a-f]{8}:", re.DOTALL)
@@ -45,6 +52,7 @@ class Tier(NamedTuple):
 
 def turns_of_tiers(tiers: Sequence[Tier], path: str, wanted: Sequence[str]) -> list[Turn]:
     """Each tier is one speaker's, unless it is called "speakers" or the like and its intervals name them."""
+    tiers = [tier for tier in tiers if not tier.name.startswith(GUESSES)]
     names = [tier.name for tier in tiers]
     if wanted:
         chosen = [tier for tier in tiers if tier.name in wanted]
@@ -77,3 +85,32 @@ def checked(turn: Turn, where: str) -> Turn:
             f"{where}: found a turn from {turn.start} to {turn.end} s. It must start at 0 or later, and end after that."
         )
     return turn
+
+
+def tiers_of(segments: Sequence[Prediction]) -> list[Tier]:
+    """A tier of labels for each speaker, a further one wherever a speaker overlaps, and last the tier of guesses.
+
+    That tier has a mark in the middle of each label, which repeats it. Its name says which recording and channels
+    the others are about. A label that no longer has its mark is a person's.
+    """
+    lanes: dict[tuple[str, int | None], list[Tier]] = {}
+    marks, channels = [], {}
+    for segment in sorted((each for each in segments if each.label), key=lambda each: each.start or 0):
+        lane, start, end = one_line(lane_name(segment.speaker or "")), segment.start or 0, segment.end or 0
+        own = lanes.setdefault((lane, segment.channel), [])
+        if (free := next((tier for tier in own if tier.intervals[-1].end <= start), None)) is None:
+            count = sum(len(tiers) for (name, _), tiers in lanes.items() if name == lane) + 1
+            own.append(free := Tier((lane or UNNAMED) + (f" ({count})" if count > 1 else ""), [], lane))
+            channels[free.name] = segment.channel
+        free.intervals.append(Interval(start, end, one_line(str(segment.label))))
+        marks.append((round((start + end) / 2, 3), f"{free.name}: {free.intervals[-1].text}"))
+    about = json.dumps({"recording": segments[0].path if segments else "", "channels": channels})
+    guesses = Tier(f"{GUESSES} {about}", [])
+    for time, text in sorted(marks):  # Neither Praat nor ELAN takes two marks at one time.
+        time = max(time, guesses.intervals[-1].end) if guesses.intervals else time
+        guesses.intervals.append(Interval(time, round(time + 0.001, 3), text))
+    return [*(chain.from_iterable(lanes.values()) if lanes else [Tier(UNNAMED, [])]), guesses]
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())

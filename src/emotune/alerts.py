@@ -1,0 +1,98 @@
+"""Placing an alert's threshold, so that a chosen share of the other clips of new speakers reach it.
+
+A few labels cannot show a rate of one in a hundred, so every clip helps. Each is scored by a model that was adapted
+without its speaker. A logistic regression on the labelled ones turns a score into the chance that the clip is not of the
+class, and the false alarms are counted with those chances as weights. Which clips were labelled may depend on their
+scores, as with `suggest`, without biasing that regression.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, log_expit, logit
+
+from emotune.methods.adapter import Adapter, Split, held_out
+from emotune.methods.heads import Head, softmax
+from emotune.model import DECIMALS, Alert
+from emotune.records.clips import AlertRequest
+from emotune.records.errors import CorpusError, OptionError, choose
+from emotune.records.labels import canonical_label
+
+_FOLDS = 3
+_DRAWS = 400
+# The prior of the regression's slope and intercept on the score's log-odds: about calibrated, but not surely.
+_PRIOR_MEAN, _PRIOR_SPREAD = np.array([1.0, 0.0]), np.array([0.5, 1.5])
+_FEWEST_CLIPS, _MOST_CLIPS = 20, 5000
+
+
+def checked_request(request: AlertRequest | tuple[str, float] | str, classes: Sequence[str]) -> AlertRequest:
+    name, rate = AlertRequest(request) if isinstance(request, str) else request
+    if not 0 < rate < 0.5:
+        raise OptionError(f"The false-alarm rate is {rate}. Give a share between 0 and 0.5, such as 0.01 for 1 %.")
+    return AlertRequest(choose("class", canonical_label(name) or "", {each: each for each in classes}), rate)
+
+
+def place_alert(request: AlertRequest, adapter: Adapter, targets: np.ndarray, head: Head, number: int) -> Alert:
+    """The alert for the class with this `number` of the `head` that was adapted with `targets` for the adapter's rows."""
+    rows = replace(adapter.rows, targets=targets, seen=None)
+    rows = rows.rows(np.sort(np.argsort(~rows.labelled, kind="stable")[:_MOST_CLIPS]))
+    units = np.unique(np.where(rows.speakers == "", rows.copies.astype(str), rows.speakers), return_inverse=True)[1]
+    if units.max() + 1 < _FOLDS:
+        units = np.unique(rows.copies, return_inverse=True)[1]
+    if len(np.unique(rows.copies)) < _FEWEST_CLIPS:
+        raise CorpusError(f"An alert needs {_FEWEST_CLIPS} different clips or more. Give more recordings.")
+
+    def as_strangers(head: Head) -> np.ndarray:
+        found = head.probabilities_among(rows.features, np.full(len(rows), ""), np.arange(rows.n_classes))
+        return _log_odds(found[:, number])
+
+    final, log_odds = as_strangers(head), np.zeros(len(rows))
+    for fold in range(_FOLDS):
+        held = np.flatnonzero(units % _FOLDS == fold)
+        given = held_out(rows, Split(np.setdiff1d(np.arange(len(rows)), held), held[:0], held)).labelled
+        others = Adapter(adapter.base, rows.rows(given), adapter.base_classes, all_present=adapter.all_present)
+        found = as_strangers(others.fit(others.target.targets, validate=False).head)
+        # Each model has its own temperature and prior, so its scale is matched to the final one's on the shared clips.
+        log_odds[held] = (found[held] - found[given].mean()) * final[given].std() / (found[given].std() + 1e-9)
+        log_odds[held] += final[given].mean()
+    truth = np.where(rows.labelled, rows.labels == number, np.nan)
+    return Alert(request.name, *threshold_for(expit(log_odds), truth, units, request.false_alarms))
+
+
+def threshold_for(
+    scores: np.ndarray, truth: np.ndarray, units: np.ndarray, rate: float
+) -> tuple[float, float, float, tuple[float, float]]:
+    """The lowest threshold whose expected false-alarm rate is at most `rate`; that rate; the expected one; its bounds.
+
+    `truth` is 1 or 0 for a labelled clip and NaN for another. The bounds come from the regression's doubt and from a
+    Bayesian bootstrap over the `units`, such as speakers.
+    """
+    order = np.argsort(-scores, kind="stable")
+    scores, truth, units, random = scores[order], truth[order], units[order], np.random.default_rng(0)
+    design, labelled = np.c_[_log_odds(scores), np.ones(len(scores))], ~np.isnan(truth)
+    chances = expit(_coefficients(design[labelled], truth[labelled], random) @ design.T)
+    others = np.where(labelled, truth == 0, random.random(chances.shape) > chances)
+    weights = others * random.exponential(size=(_DRAWS, units.max() + 1))[:, units]
+    # One more clip, above all the others, stands for those not yet seen. Entry k is for k clips over the threshold.
+    above = np.cumsum(np.c_[random.exponential(size=_DRAWS), weights], axis=1)
+    rates = above / above[:, -1:]
+    count = min(max(int(np.searchsorted(rates.mean(axis=0), rate, "right")) - 1, 0), len(scores) - 1)
+    # With too few clips to show so low a rate, the threshold goes just above the first that is surely another class.
+    count = max(count, int(np.argmax(np.cumsum(others.mean(axis=0)) > 0.5)))
+    threshold = (scores[count] + (scores[count - 1] if count else 1)) / 2
+    low, high = np.percentile(rates[:, count], [5, 95]).tolist()
+    return max(round(float(threshold), DECIMALS), 1e-6), rate, float(rates[:, count].mean()), (low, high)
+
+
+def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+    return logit(probabilities.clip(1e-6, 1 - 1e-6))
+
+
+def _coefficients(design: np.ndarray, truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Draws, (draws, 2), from the posterior of a logistic regression, by importance sampling from its prior."""
+    draws = _PRIOR_MEAN + _PRIOR_SPREAD * random.standard_normal((20 * _DRAWS, 2))
+    draws[:, 0] = np.abs(draws[:, 0])
+    step = len(truth) // 1000 + 1
+    likelihood = log_expit((draws @ design[::step].T) * (2 * truth[::step] - 1)).sum(axis=1)
+    return random.choice(draws, _DRAWS, p=softmax(likelihood))

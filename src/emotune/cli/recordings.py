@@ -1,0 +1,166 @@
+"""The commands for long recordings: timeline and summary."""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, tee
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from emotune.cli import options
+from emotune.cli.options import Failures, tell
+from emotune.cli.outputs import Force, Outputs, check_report_name, check_suffix
+from emotune.records.clips import Corpus, Prediction, ReadOptions, Splitting
+from emotune.records.errors import OptionError, choose
+from emotune.records.labels import canonical_label
+from emotune.records.onnx_runtime import os
+from emotune.records.runtime import Runtime
+
+_Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Audio or video files, folders or manifests.")]
+_FORMATS = f"{options.ROW_FORMATS}, textgrid, eaf, audacity or vtt. Default: by the output's name."
+_RANK = "The class by which the report ranks. Default: the alert's, or else anger."
+
+
+@options.with_shared_options
+def timeline(
+    inputs: _Inputs,
+    model: options.Model = None,
+    format: Annotated[str | None, Option(metavar="NAME", help=_FORMATS)] = None,
+    output: options.Output = None,
+    classes: options.Classes = None,
+    speaker: Annotated[str | None, Option(metavar="ID", help="The speaker, if there is only one.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Also draw one recording's timeline, as SVG.")] = None,
+    report: options.Report = None,
+    force: Force = False,
+    *,
+    splitting: Splitting,
+    reading: ReadOptions,
+    runtime: Runtime,
+) -> None:
+    """Follow emotion over time in long recordings, for each speaker or channel."""
+    from emotune.cutting import Source
+    from emotune.formats.timeline.writer import ANNOTATION_SUFFIXES, timeline_format, write_timeline
+    from emotune.model_file import as_model
+    from emotune.report.charts import write_chart
+    from emotune.report.html import write_report
+    from emotune.report.summary import summary_document
+    from emotune.report.timeline import timeline_chart, timeline_document
+    from emotune.summaries import Summary
+    from emotune.timeline import RecordingResult, timelines
+    from emotune.timeline import timeline as timeline_of
+
+    format = timeline_format(format, output)
+    check_suffix(plot, "The plot is drawn as SVG", ".svg")
+    check_report_name(report)
+    chosen, (whole, read) = as_model(model), _recordings(inputs, reading, speaker)
+    paths, suffix = list(dict.fromkeys(clip.path for clip in whole.clips)), ANNOTATION_SUFFIXES.get(format)
+    if plot and len(paths) > 1:
+        raise OptionError(f"A plot shows one recording, but there are {len(paths)}. Use --report.")
+    files = _annotation_files(paths, output, suffix) if suffix else {}
+    outputs = Outputs(
+        "timeline", force, [*(files.values() or [output]), plot, report], read, [model, *_turns(splitting)]
+    )
+    failures, kept = Failures(), []
+
+    def results() -> Iterator[tuple[RecordingResult, Iterator[Prediction]]]:
+        if whole.layout == "audio file":  # Its rows are written as they come, and if it is bad there are none.
+            found = timeline_of(chosen, Source.of(whole.clips[0]), splitting, classes, runtime)
+            rows, copies = tee(found)
+            yield RecordingResult(found.name, found.seconds, ()), failures.told(rows)
+            kept.append(RecordingResult(found.name, found.seconds, list(copies)))
+            return
+        for result in timelines(chosen, whole, splitting, classes, runtime):
+            kept.append(result if report or plot else result._replace(segments=result.segments[:1]))
+            yield result, failures.told(result.segments)
+
+    if suffix:
+        for result, segments in results():
+            with outputs.stream(files[result.path]) as stream:
+                write_timeline(segments, stream, format, result.seconds)
+    else:
+        with outputs.stream(output) as stream:
+            write_timeline(chain.from_iterable(segments for _, segments in results()), stream, format)
+    name = Path(paths[0]).name
+    if plot:
+        with outputs.writing(plot):
+            write_chart(timeline_chart(name, kept[0].segments), plot)
+    if report:
+        summed = Summary(whole.name, chosen.chosen_classes(classes), chosen.card.alert, tuple(kept))
+        document = (
+            summary_document(summed) if len(kept) > 1 else timeline_document(name, kept[0].segments, kept[0].seconds)
+        )
+        with outputs.writing(report):
+            write_report(document, report)
+    for result in kept:
+        if not result.segments:
+            tell(f"No speech was found in {result.path}.")
+    failures.exit()
+
+
+@options.with_shared_options
+def summary(
+    inputs: _Inputs,
+    model: options.Model = None,
+    format: Annotated[
+        str | None, Option(metavar="NAME", help=f"{options.ROW_FORMATS}. Default: by the output's name.")
+    ] = None,
+    output: options.Output = None,
+    classes: options.Classes = None,
+    report: options.Report = None,
+    rank: Annotated[str | None, Option(metavar="CLASS", help=_RANK)] = None,
+    report_audio: Annotated[bool, Option("--report-audio", help="Embed the strongest moments in the report.")] = False,
+    force: Force = False,
+    *,
+    splitting: Splitting,
+    reading: ReadOptions,
+    runtime: Runtime,
+) -> None:
+    """Sum up long recordings: a row for each recording and speaker, and a report that ranks them."""
+    from emotune import summaries
+    from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
+    from emotune.model_file import as_model
+    from emotune.report.html import write_report
+    from emotune.report.summary import summary_document
+
+    format = output_format(format, output, ROW_FORMATS, {})
+    check_report_name(report)
+    chosen, (whole, read), failures = as_model(model), _recordings(inputs, reading, None), Failures()
+    rank = rank and choose(
+        "class", canonical_label(rank) or "", {name: name for name in chosen.chosen_classes(classes)}
+    )
+    outputs = Outputs("summary", force, [output, report], read, [model, *_turns(splitting)])
+    found = summaries.summary(whole, model=chosen, classes=classes, splitting=splitting, runtime=runtime)
+    deque(failures.told(segment for result in found.recordings for segment in result.segments), 0)
+    with outputs.stream(output) as stream:
+        write_rows(found.rows, stream, format)
+    if report:
+        with outputs.writing(report):
+            write_report(summary_document(found, rank, audio=report_audio), report)
+    failures.exit()
+
+
+def _recordings(
+    inputs: list[str], reading: ReadOptions, speaker: str | None
+) -> tuple[Corpus, list[tuple[str, Corpus]]]:
+    from emotune.inputs import corpus
+    from emotune.segmentation import recordings_in
+
+    read = [(each, recordings_in(each, reading)) for each in inputs]
+    return corpus([each for _, each in read], speakers=speaker), read
+
+
+def _turns(splitting: Splitting) -> list[str]:
+    return [splitting.turns] if isinstance(splitting.turns, str) else []
+
+
+def _annotation_files(recordings: list[str], output: Path | None, suffix: str) -> dict[str, Path | None]:
+    """Such a file holds one recording, so several go into a folder, in the subfolders that they have themselves."""
+    if len(recordings) == 1 and not (output and output.is_dir()):
+        return {recordings[0]: output}
+    if output is None or output.suffix or output.is_file():
+        raise OptionError(
+            f"Each of the {len(recordings)} recordings needs a {suffix} file. Give a folder with -o, and --format."
+        )
+    top = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in recordings])
+    return {path: (output / os.path.relpath(path, top)).with_suffix(suffix) for path in recordings}

@@ -1,0 +1,194 @@
+"""Where one recording's segments are: between its pauses, at given turns, or where the voice changes."""
+
+from __future__ import annotations
+
+import hashlib
+import heapq
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise, starmap
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from emotune.audio.activity import DOMINANCE
+from emotune.audio.channels import call_dominance
+from emotune.audio.convert import as_channels, check_format
+from emotune.audio.decode import MAX_RECORDING_SECONDS, check_length, decode_blocks, is_far_past, probe
+from emotune.audio.media import BLOCK_VALUES, Warn
+from emotune.audio.segments import PauseSplitter, Segment, cut_at, split_at_pauses
+from emotune.features.cache import content_hash
+from emotune.formats.timeline.reader import read_turns
+from emotune.formats.timeline.turns import Turn, checked
+from emotune.records.clips import SAMPLE_RATE, Clip, Splitting
+from emotune.records.errors import CorpusError, OptionError
+from emotune.records.files import PathLike
+from emotune.records.onnx_runtime import os
+
+_LONGEST_TURN = 600
+
+
+@dataclass(frozen=True)
+class Source:
+    """A recording that is ready to be read: from its path, its `content` or the clip's waveform.
+
+    The clip's `channel` is the only one wanted, if it has one.
+    """
+
+    clip: Clip
+    content: bytes | None
+    seconds: float
+    channels: int
+    max_seconds: float
+
+    @classmethod
+    def of(cls, clip: Clip, content: bytes | None = None, limit: float = MAX_RECORDING_SECONDS) -> Source:
+        seconds, rate, channels = probe(clip, content, max_seconds=limit)
+        check_format(clip.path, rate, channels, clip.channel)
+        check_length(clip, seconds, limit)
+        return cls(clip, content, seconds, channels, limit)
+
+    def blocks(self, channel: int | None, warn: Warn | None = None) -> Iterator[np.ndarray]:
+        return decode_blocks(self.clip._replace(channel=channel), self.content, max_seconds=self.max_seconds, warn=warn)
+
+    def side_by_side(self, channels: Iterable[int | None], warn: Warn | None = None) -> Iterator[np.ndarray]:
+        return map(np.stack, zip(*(self.blocks(channel, warn) for channel in channels), strict=True))
+
+    @property
+    def on_disk(self) -> bool:
+        return self.content is None and self.clip.waveform is None
+
+    def digest(self) -> str:
+        """Tells this recording from others of its name, wherever it is moved or sent."""
+        if self.on_disk:
+            return (content_hash(self.clip.path) or b"").hex()
+        digest = hashlib.sha256(self.content or b"")
+        if self.clip.waveform is not None:
+            samples = as_channels(self.clip.waveform.samples, self.clip.path)
+            for at in range(0, samples.shape[1], BLOCK_VALUES):
+                digest.update(samples[:, at : at + BLOCK_VALUES].tobytes())
+        return digest.hexdigest()
+
+
+class Cut(NamedTuple):
+    """A segment's place, in seconds. `lane` is a name from the turns, or a made-up one such as "channel 1"."""
+
+    start: float
+    end: float
+    channel: int | None
+    lane: str | None
+
+
+def cuts_of(source: Source, splitting: Splitting, warn: Warn | None = None) -> Iterator[tuple[Cut, np.ndarray]]:
+    """Each segment with its samples, lazily and in order of their start."""
+    picked = source.clip.channel
+    if picked is not None and splitting.split_channels:
+        raise OptionError("Found both a channel and the request to split all channels. Give one of the two.")
+    if splitting.turns is not None:
+        turns = _turns(source, splitting.turns, splitting.tiers)
+        return _at_turns(source, _turns_by_lane(source, turns, picked, splitting.split_channels), warn)
+    if (splitting.speakers or 1) > 1:
+        return _at_changes_of_voice(source, splitting, warn)
+    return (
+        (
+            Cut(
+                segment.first / SAMPLE_RATE,
+                (segment.first + segment.samples.size) / SAMPLE_RATE,
+                channel,
+                _lane(channel),
+            ),
+            segment.samples,
+        )
+        for channel, segment in _at_pauses(source, splitting, _channels(source, splitting), warn)
+    )
+
+
+def _lane(channel: int | None, speaker: int | None = None) -> str | None:
+    return " ".join(f"{kind} {n}" for kind, n in (("channel", channel), ("speaker", speaker)) if n) or None
+
+
+def _channels(source: Source, splitting: Splitting) -> tuple[Sequence[int | None], float]:
+    """The channels to read, and the factor by which a speaker's own is the loudest."""
+    every, dominance = range(1, source.channels + 1), None
+    if source.channels > 1 and splitting.split_channels is not False:
+        dominance = call_dominance(source.side_by_side(every, warn=lambda cause: None))
+    # The other channels of a call are read even if one is picked, to tell its own speech from their crosstalk.
+    return every if splitting.split_channels or dominance else [source.clip.channel], dominance or DOMINANCE
+
+
+def _at_pauses(
+    source: Source, splitting: Splitting, read: tuple[Sequence[int | None], float], warn: Warn | None
+) -> Iterator[tuple[int | None, Segment]]:
+    channels, dominance = read
+    splitter = PauseSplitter(splitting.min_pause, splitting.max_segment, len(channels), dominance)
+    for segment in split_at_pauses(source.side_by_side(channels, warn), splitter):
+        if source.clip.channel in (None, channels[segment.row]):
+            yield channels[segment.row], segment
+
+
+def _at_changes_of_voice(source: Source, splitting: Splitting, warn: Warn | None) -> Iterator[tuple[Cut, np.ndarray]]:
+    """A call whose channels hold as many speakers as were asked for needs no voices told apart."""
+    from emotune.diarisation import find_speakers
+
+    read, count = _channels(source, splitting), splitting.speakers or 1
+    channels = [each for each in read[0] if source.clip.channel in (None, each)]
+    if len(channels) >= count:
+        yield from cuts_of(source, replace(splitting, speakers=None), warn)
+        return
+    if len(channels) > 1:
+        channels, read = [None], ([None], DOMINANCE)
+    segments = (segment for _, segment in _at_pauses(source, splitting, read, lambda cause: None))
+    found = find_speakers(segments, count)
+    turns = [Turn(a / SAMPLE_RATE, b / SAMPLE_RATE, _lane(channels[0], who + 1)) for a, b, who in found]
+    yield from _at_turns(source, {channels[0]: turns}, warn)
+
+
+def _at_turns(
+    source: Source, lanes: dict[int | None, list[Turn]], warn: Warn | None
+) -> Iterator[tuple[Cut, np.ndarray]]:
+    def cuts(channel: int | None, turns: list[Turn]) -> Iterator[tuple[Cut, np.ndarray]]:
+        segments = cut_at(source.blocks(channel, warn), ((turn.start, turn.end) for turn in turns))
+        for turn, segment in zip(turns, segments, strict=True):
+            yield (
+                Cut(turn.start, max(turn.start, min(turn.end, source.seconds)), channel, turn.speaker),
+                segment.samples,
+            )
+
+    return iter(heapq.merge(*starmap(cuts, lanes.items()), key=lambda each: each[0].start))
+
+
+def _turns(source: Source, turns: PathLike | Iterable[tuple[Any, ...]], tiers: Sequence[str]) -> list[Turn]:
+    name = source.clip.path
+    if isinstance(turns, str | os.PathLike):
+        given = read_turns(turns, name, [tiers] if isinstance(tiers, str) else tiers)
+    else:
+        given = [checked(Turn(*turn), "turns") for turn in turns]
+    parts = []
+    for turn in given:
+        if turn.start > source.seconds or is_far_past(turn.end, source.seconds):
+            raise CorpusError(
+                f"A turn lasts from {turn.start:g} to {turn.end:g} s, but {name} ends at {source.seconds:.2f} s. "
+                "Check that the turns are this recording's, and in seconds."
+            )
+        # Cutting a very long turn keeps memory bounded.
+        length = min(turn.end, source.seconds) - turn.start
+        count = math.ceil(length / _LONGEST_TURN)
+        edges = [turn.start, *(round(turn.start + length * part / count, 3) for part in range(1, count)), turn.end]
+        parts += [turn._replace(start=start, end=end) for start, end in pairwise(edges)]
+    return sorted(parts, key=lambda turn: turn.start)
+
+
+def _turns_by_lane(
+    source: Source, turns: list[Turn], channel: int | None, split: bool | None
+) -> dict[int | None, list[Turn]]:
+    """Diarisers write channel 1 for a mix, so the turns' channels count only if one is another."""
+    named = {turn.channel for turn in turns} - {None, 1}
+    if split is None:
+        split = bool(named) and source.channels > 1
+    lanes: dict[int | None, list[Turn]] = {}
+    for turn in turns:
+        lane = turn.channel if split and turn.channel else channel
+        if channel in (None, lane):
+            lanes.setdefault(lane, []).append(turn)
+    return lanes

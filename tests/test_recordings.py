@@ -1,0 +1,264 @@
+"""Folders and manifests of long recordings, from segments to summaries, alerts and corrected annotations."""
+
+import csv
+import io
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import parselmouth
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+from parselmouth.praat import call as praat
+from typer.testing import CliRunner
+
+import emotune
+from emotune.alerts import threshold_for
+from emotune.audio.decode import decode
+from emotune.cli.main import app
+from emotune.records.clips import Clip, Prediction
+from emotune.records.errors import OptionError
+from emotune.segmentation import segmented
+from emotune.summaries import summary_rows
+from emotune.timeline import RecordingResult
+from tests.test_adaptation import relabelled, table
+
+
+@pytest.fixture(scope="module")
+def _made(examples, tmp_path_factory):
+    """The example call, the same with its sides swapped, one side of it alone, and a file that is not audio."""
+    folder = tmp_path_factory.mktemp("made")
+    shutil.copy(examples / "call.opus", folder / "a.opus")
+    sides = np.transpose([decode(Clip(str(examples / "call.opus"), channel=n)) for n in (2, 1)])
+    (folder / "later").mkdir()
+    soundfile.write(folder / "later/b.flac", sides, 16000)
+    soundfile.write(folder / "c.flac", sides[:, 0], 16000)
+    (folder / "bad.wav").write_text("not audio")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _here(_made, examples, tmp_path, monkeypatch):
+    shutil.copytree(_made, tmp_path / "calls")
+    shutil.copy(examples / "call.rttm", tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+def run(command, status=0):
+    result = CliRunner().invoke(app, command.split(), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def rows(command, status=0):
+    return list(csv.DictReader(io.StringIO(run(f"{command} --format csv", status).stdout)))
+
+
+def test_a_folder_gives_each_recordings_own_timeline_and_a_bad_file_costs_one_row():
+    found = rows("timeline calls", status=1)
+    singly = [row for name in ("a.opus", "c.flac", "later/b.flac") for row in rows(f"timeline calls/{name}")]
+    assert [row for row in found if row["status"] == "ok"] == singly
+    assert [(row["path"], row["status"]) for row in found if row not in singly] == [("calls/bad.wav", "error")]
+    assert len({row["speaker"] for row in singly}) == 5
+    assert [each.label for each in emotune.load().timeline("calls") if each.label] == [row["label"] for row in singly]
+
+
+def test_adapt_and_suggest_cut_recordings_as_timeline_does(caplog):
+    places = {
+        (row["path"], row["start"], row["end"], row["channel"], row["speaker"]) for row in rows("timeline calls", 1)
+    }
+    assert f"Adapted to {len(places) - 1} clips" in run("adapt calls -o calls.emotune").stdout
+    assert "bad.wav" in caplog.text
+    run("suggest calls -n 3 -o round.csv")
+    chosen = list(csv.DictReader(Path("round.csv").read_text().splitlines()))
+    assert {
+        (row["path"], row["start"], row["end"], row.get("channel", ""), row.get("speaker", "")) for row in chosen
+    } <= places
+    Path("round.csv").write_text(re.sub(r"(opus|flac),,", r"\1,anger,", Path("round.csv").read_text()))
+    assert (
+        f"{len(places) - 1} clips, 3 of them labelled" in run("adapt calls --labels round.csv -o calls.emotune").stdout
+    )
+
+
+def test_a_second_run_neither_searches_nor_encodes(monkeypatch):
+    Path("calls/bad.wav").unlink()
+    first = rows("summary calls")
+    monkeypatch.setattr("emotune.segmentation.cuts_of", None)
+    monkeypatch.setattr("emotune.features.workers.analyse", None)
+    assert rows("summary calls") == first
+
+
+def test_labelled_and_short_files_stay_whole_unless_most_are_long(examples):
+    short = [Clip(str(examples / f"clips/00{n}.opus")) for n in (1, 2)]
+    clips = segmented(emotune.corpus([*short, Clip("calls/a.opus"), Clip("calls/c.flac", "anger")])).clips
+    assert [clip for clip in clips if clip.end is None] == [*short, Clip("calls/c.flac", "anger")]
+    clips = segmented(emotune.corpus([short[0], Clip("calls/a.opus"), Clip("calls/c.flac")])).clips
+    assert all(clip.end for clip in clips)
+    assert segmented(emotune.corpus([Clip("calls/a.opus"), *clips])).clips == clips
+
+
+def test_a_manifest_names_speakers_and_turns_and_its_columns_are_in_every_output():
+    Path("list.csv").write_text(
+        "path,channel,speaker,turns,team\n"
+        "calls/later/b.flac,1,ann,,red\ncalls/later/b.flac,2,bo,,red\ncalls/a.opus,,,call.rttm,blue\n"
+    )
+    expected = {("ann", "1", "red"), ("bo", "2", "red"), ("agent", "1", "blue"), ("caller", "2", "blue")}
+    run("timeline list.csv -o segments.csv")
+    for command in ("timeline list.csv", "predict segments.csv"):
+        found = rows(command)
+        assert {(row["speaker"], row["channel"], row["team"]) for row in found} == expected
+        assert list(found[0])[-2:] == ["channel", "team"]
+    assert {(row["speaker"], row["team"]) for row in rows("summary list.csv")} == {each[::2] for each in expected}
+    assert run("suggest list.csv -n 1").stdout.split("\n")[0].endswith(",team")
+    run("features segments.csv --features prosody204 -o features.csv")
+    assert next(csv.DictReader(Path("features.csv").read_text().splitlines()))["team"] == "red"
+    assert len(emotune.corpus("features.csv").columns) == 204
+
+
+def test_a_folders_label_file_hides_no_part_of_a_recording():
+    Path("calls/bad.wav").unlink()
+    whole = rows("summary calls")
+    Path("calls/labels.csv").write_text("path,label,start,end\na.opus,anger,1,3\n")
+    assert rows("summary calls") == whole
+
+
+def test_the_turns_of_one_recording_are_refused_for_several():
+    with pytest.raises(OptionError, match="turns are those of one recording"):
+        run("timeline calls --turns call.rttm")
+
+
+def test_a_summary_is_shares_of_speaking_time_and_peaks():
+    def segment(start, end, speaker, anger):
+        label = "anger" if anger > 0.5 else "neutral"
+        return Prediction("a", start, end, speaker, label, 0, "ok", {"anger": anger, "neutral": 1 - anger})
+
+    segments = [segment(0, 1, "ann", 0.75), segment(2, 5, "ann", 0.25), segment(6, 8, "bo", 0.125)]
+    ann, bo = summary_rows(RecordingResult("a", 9, segments), ("anger", "neutral"))
+    assert list(ann.items())[:10] == [
+        *{
+            "path": "a",
+            "speaker": "ann",
+            "seconds": 4,
+            "segments": 2,
+            "share_anger": 0.25,
+            "share_neutral": 0.75,
+        }.items(),
+        *{"peak_anger": 0.75, "peak_anger_at": 0, "peak_neutral": 0.75, "peak_neutral_at": 2}.items(),
+    ]
+    assert (bo["share_anger"], bo["peak_anger_at"]) == (0, 6)
+    (silent,) = summary_rows(RecordingResult("b", 9, []), ("anger", "neutral"))
+    assert (list(silent), silent["segments"], silent["status"]) == (list(ann), 0, "no_speech")
+
+
+def test_the_report_ranks_recordings_and_leads_to_their_moments():
+    found = rows("summary calls --report calls.html --rank sad --report-audio", status=1)
+    page = Path("calls.html").read_text()
+    links = re.findall(r'<a href="#(recording-\d)">([^<]+)</a>', page)
+    assert sorted(name for _, name in links) == ["a.opus", "b.flac", "c.flac"]
+    assert all(f'<h2 id="{anchor}">' in page for anchor, _ in links)
+    strengths = [int(share) for share in re.findall(r'</a></td><td class="figure">(\d+)%', page)]
+    assert len(strengths) == 3 and strengths == sorted(strengths, reverse=True)
+    assert f"{max(float(row['peak_sadness'] or 0) for row in found):.0%}" in page
+    assert "bad.wav" in page and "<audio" in page
+
+
+def corrected_in_praat(path):
+    grid = parselmouth.read(path)
+    labelled = [
+        n for n in range(1, praat(grid, "Get number of intervals", 1) + 1) if praat(grid, "Get label of interval", 1, n)
+    ]
+    praat(grid, "Set interval text", 1, labelled[0], "Confused")
+    times = [praat(grid, f"Get {side} time of interval", 1, labelled[1]) for side in ("start", "end")]
+    praat(grid, "Remove point", 3, praat(grid, "Get nearest index from time", 3, sum(times) / 2))
+    grid.save(path)
+
+
+def corrected_in_elan(path):
+    text = Path(path).read_text()
+    first, second = re.findall(r"<ANNOTATION_VALUE>(\w+)<", text)[:2]
+    text = text.replace(f"<ANNOTATION_VALUE>{first}<", "<ANNOTATION_VALUE>Confused<", 1)
+    marks = [found for found in re.finditer(r">channel 1: \w+<", text)]
+    Path(path).write_text(text[: marks[1].start()] + "><" + text[marks[1].end() :])
+
+
+@pytest.mark.parametrize(
+    ("format", "suffix", "correct"), [("textgrid", "TextGrid", corrected_in_praat), ("eaf", "eaf", corrected_in_elan)]
+)
+def test_corrected_annotations_read_back_as_labels_and_unchanged_ones_do_not(format, suffix, correct):
+    Path("calls/bad.wav").unlink()
+    run(f"timeline calls --format {format} -o checked")
+    assert sorted(map(str, Path("checked").rglob("*.*"))) == [f"checked/{n}.{suffix}" for n in ("a", "c", "later/b")]
+    segments = list(emotune.load().timeline("calls/a.opus"))
+    untouched = emotune.corpus(f"checked/a.{suffix}")
+    assert [(c.label, c.speaker, c.channel) for c in untouched.clips] == [
+        (None, s.speaker, s.channel) for s in segments
+    ]
+    assert [clip.start for clip in untouched.clips] == pytest.approx([each.start for each in segments], abs=1e-3)
+    correct(f"checked/a.{suffix}")
+    labels = [clip.label for clip in emotune.corpus(f"checked/a.{suffix}").clips if clip.label]
+    assert labels == ["confused", [each.label for each in segments if each.channel == 1][1]]
+    total = len(rows("timeline calls"))
+    assert f"{total} clips, 2 of them labelled" in run("adapt calls --labels checked -o m.emotune").stdout
+    assert len(rows(f"timeline calls/a.opus --turns checked/a.{suffix}")) == len(segments)
+
+
+def test_a_span_whose_boundary_was_moved_takes_the_place_of_its_segment():
+    first, *others = rows("timeline calls/a.opus")
+    Path("moved.csv").write_text(
+        f"path,label,start,end,channel\ncalls/a.opus,anger,{float(first['start']) + 0.2},{first['end']},{first['channel']}\n"
+    )
+    assert (
+        f"{len(others) + 1} clips, 1 of them labelled"
+        in run("adapt calls/a.opus --labels moved.csv -o m.emotune").stdout
+    )
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.01, 0.05]))
+def test_a_threshold_keeps_its_rate_with_few_labels_that_are_not_random(seed, rate):
+    """Scores are the true posteriors of two Gaussians, so the rate at any threshold is known."""
+    from scipy.special import expit, logit
+    from scipy.stats import norm
+
+    random = np.random.default_rng(seed)
+    truth = random.random(3000) < 0.1
+    points = random.normal(3 * truth)
+    scores, known = expit(3 * points - 4.5 + logit(0.1)), np.full(3000, np.nan)
+    chosen = np.r_[random.choice(np.argsort(-scores)[:400], 27, replace=False), random.choice(3000, 13)]
+    known[chosen] = truth[chosen]
+    threshold, _, expected, (low, high) = threshold_for(scores, known, np.arange(3000) // 20, rate)
+    real = norm.sf((logit(threshold) + 4.5 - logit(0.1)) / 3)
+    assert low < expected <= rate < high
+    assert rate / 4 < real < 2.2 * rate
+
+
+def test_an_alert_is_stored_aimed_at_raised_and_scored(tmp_path):
+    rare = {"labels": np.resize([2] * 9 + [0], 1000), "speakers": np.arange(1000) // 25, "voices": 0.3}
+    base, calls, new = emotune.train(table(1, 480)), table(2, **rare), table(3, **rare)
+    request, blank = emotune.AlertRequest("Angry", 0.02), relabelled(calls, [])
+    truth = {clip.path: clip.label for clip in calls.clips}
+    chosen = {clip.path for clip in base.suggest(blank, 40, alert=request)}
+    assert len(chosen) == 40 and sum(truth[path] == "anger" for path in chosen) >= 15
+    base.adapt(relabelled(calls, [c.label if c.path in chosen else None for c in calls.clips]), alert=request).save("m")
+    model = emotune.load("m")
+    found, score = model.predict(new), model.evaluate(new).alert
+    assert [each.alert for each in found] == [
+        each.probabilities["anger"] >= model.card.alert.threshold for each in found
+    ]
+    assert [each.alert for each in model.predict(new, classes="neutral,sadness")] == [each.alert for each in found]
+    assert score.recall == pytest.approx(100 * np.mean([each.alert for each in found[9::10]]))
+    assert score.false_alarms < 4 and score.recall > 70 and score.precision > 60
+    assert model.adapt(new).card.alert.name == "anger"
+
+
+def test_an_alert_reaches_timeline_summary_and_info():
+    Path("calls/bad.wav").unlink()
+    shutil.copytree(Path(__file__).parent.parent / "examples/clips", "clips")
+    assert "90 % interval" in " ".join(run("adapt clips --alert anger --false-alarms 0.2 -o m.emotune").stdout.split())
+    assert json.loads(run("info m.emotune --json").stdout)["alert"]["false_alarms"] == 0.2
+    raised = [row["alert"] for row in rows("timeline calls --model m.emotune")]
+    assert set(raised) == {"True", "False"}
+    assert sum(int(row["alerts"]) for row in rows("summary calls --model m.emotune")) == raised.count("True")
