@@ -231,8 +231,8 @@ def test_a_threshold_keeps_its_rate_with_few_labels_that_are_not_random(seed, ra
     known[chosen] = truth[chosen]
     threshold, _, expected, (low, high) = threshold_for(scores, known, np.arange(3000) // 20, rate)
     real = norm.sf((logit(threshold) + 4.5 - logit(0.1)) / 3)
-    assert low < expected <= rate < high
-    assert rate / 4 < real < 2.2 * rate
+    assert low < expected <= rate
+    assert rate / 10 < real < min(1.6 * rate, 1.3 * high)
 
 
 def test_an_alert_is_stored_aimed_at_raised_and_scored(tmp_path):

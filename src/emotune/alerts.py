@@ -21,8 +21,11 @@ from emotune.records.labels import canonical_label
 
 _FOLDS = 3
 _DRAWS = 400
-# The prior of the regression's slope and intercept on the score's log-odds: about calibrated, but not surely.
-_PRIOR_MEAN, _PRIOR_SPREAD = np.array([1.0, 0.0]), np.array([0.5, 1.5])
+# The prior of the regression's log-slope and intercept on the score's log-odds. A model that was trained on evenly
+# mixed classes tends to overstate a rare one.
+_PRIOR_MEAN, _PRIOR_SPREAD = np.array([0.2, -1.5]), np.array([0.5, 2.0])
+# The chance that the true rate is no higher than the one asked for.
+_SURE = 0.75
 _FEWEST_CLIPS, _MOST_CLIPS = 20, 5000
 
 
@@ -63,7 +66,7 @@ def place_alert(request: AlertRequest, adapter: Adapter, targets: np.ndarray, he
 def threshold_for(
     scores: np.ndarray, truth: np.ndarray, units: np.ndarray, rate: float
 ) -> tuple[float, float, float, tuple[float, float]]:
-    """The lowest threshold whose expected false-alarm rate is at most `rate`; that rate; the expected one; its bounds.
+    """The lowest threshold whose false-alarm rate is probably at most `rate`; that rate; the expected one; its bounds.
 
     `truth` is 1 or 0 for a labelled clip and NaN for another. The bounds come from the regression's doubt and from a
     Bayesian bootstrap over the `units`, such as speakers.
@@ -77,7 +80,7 @@ def threshold_for(
     # One more clip, above all the others, stands for those not yet seen. Entry k is for k clips over the threshold.
     above = np.cumsum(np.c_[random.exponential(size=_DRAWS), weights], axis=1)
     rates = above / above[:, -1:]
-    count = min(max(int(np.searchsorted(rates.mean(axis=0), rate, "right")) - 1, 0), len(scores) - 1)
+    count = min(max(int(np.searchsorted(np.quantile(rates, _SURE, axis=0), rate, "right")) - 1, 0), len(scores) - 1)
     # With too few clips to show so low a rate, the threshold goes just above the first that is surely another class.
     count = max(count, int(np.argmax(np.cumsum(others.mean(axis=0)) > 0.5)))
     threshold = (scores[count] + (scores[count - 1] if count else 1)) / 2
@@ -92,7 +95,7 @@ def _log_odds(probabilities: np.ndarray) -> np.ndarray:
 def _coefficients(design: np.ndarray, truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Draws, (draws, 2), from the posterior of a logistic regression, by importance sampling from its prior."""
     draws = _PRIOR_MEAN + _PRIOR_SPREAD * random.standard_normal((20 * _DRAWS, 2))
-    draws[:, 0] = np.abs(draws[:, 0])
+    draws[:, 0] = np.exp(draws[:, 0])
     step = len(truth) // 1000 + 1
     likelihood = log_expit((draws @ design[::step].T) * (2 * truth[::step] - 1)).sum(axis=1)
     return random.choice(draws, _DRAWS, p=softmax(likelihood))

@@ -174,7 +174,6 @@ def test_a_scheduler_that_is_not_there_gives_one_message(address, monkeypatch):
             extract(spans(1), Noting(), Runtime(cluster=address.format(port=deaf.getsockname()[1])))
 
 
-
 def test_the_workers_cut_whole_recordings(cluster, examples, monkeypatch):
     calls, model = [examples / "call.opus", "speech.wav"], emotune.train(examples / "labels.csv", features="emobase988")
     local = [each.segments for each in model.timelines(calls, runtime=Runtime(cache=False))]
