@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from emotune.adaptation import suggest
     from emotune.checks.run import check
+    from emotune.comparison import compare
     from emotune.dataset import extract_features
     from emotune.evaluation import evaluate
+    from emotune.frames import to_frame
     from emotune.inputs import corpus
     from emotune.methods.catalog import make_method
     from emotune.papers.reproduce import reproduce_dbn, reproduce_sae
@@ -34,6 +36,7 @@ _HOMES = {
     "Splitting": "records.clips",
     "adapt": "recognizer",
     "check": "checks.run",
+    "compare": "comparison",
     "corpus": "inputs",
     "evaluate": "evaluation",
     "extract_features": "dataset",
@@ -43,6 +46,7 @@ _HOMES = {
     "reproduce_sae": "papers.reproduce",
     "suggest": "adaptation",
     "summary": "summaries",
+    "to_frame": "frames",
     "train": "recognizer",
 }
 __all__ = list(_HOMES)

@@ -55,6 +55,8 @@ class AdaptationSummary:
 
 
 def check_adaptable(model: Model) -> None:
+    if model.card.ratings:
+        raise OptionError("The model gives ratings, and this needs one of classes. Give another with --model.")
     if model.base.solver is None:
         raise OptionError(
             f"A model of the method {model.card.method!r} cannot be adapted without its training data. "
@@ -176,16 +178,11 @@ class Target:
                 f"Label at least one, or choose from: {', '.join(self.model.base_classes)}."
             )
         fit, labelled = self.fit(labels), class_numbers(labels, self.classes) >= 0
-        history = (*self.model.card.history, corpus_record("adapted", self.features.corpus, int(labelled.sum())))
-        prints, old = self.features.fingerprints, self.model.seen
-        seen = Seen(old.trained, _union(old.labelled, prints[labelled]), _union(old.unlabelled, prints[~labelled]))
-        if history[-1] == history[-2] and all(map(np.array_equal, seen, old)):
-            history = history[:-1]
         alert = self.alert and place_alert(
             self.alert, self.adapter, targets, fit.head, self.classes.index(self.alert.name)
         )
-        card = replace(self.model.card, classes=self.classes, history=history, alert=alert)
-        model = Model(card, self.model.base, self.model.base_classes, seen, self._adaptation(fit.head, targets))
+        model = with_adaptation(self.model, self.features, labelled, self.adapter, fit.head, targets)
+        model = replace(model, card=replace(model.card, classes=self.classes, alert=alert))
         name, steps = self.features.corpus.name, (*self._steps(fit, labelled), *([alert.described()] if alert else []))
         if not isinstance(self.model.base, Head):  # Source corpora are not stored.
             return model.final(), AdaptationSummary(name, self.classes, steps)
@@ -215,27 +212,10 @@ class Target:
 
     def _earlier(self) -> TrainingSet | None:
         """The clips that the model keeps, less those labelled as a class that the user has now left out."""
-        if (kept := self.model.adaptation) is None:
+        if (old := kept_rows(self.model)) is None:
             return None
-        domains, speakers = np.full(len(kept.speakers), -1), np.array(kept.speakers, str)
-        old = TrainingSet(kept.features, kept.targets, domains, speakers, None, kept.fingerprints, kept.seen)
         new = old.in_classes(class_numbers(self.classes, self.model.classes))
         return new.rows(new.labelled == old.labelled)
-
-    def _adaptation(self, head: Head, targets: np.ndarray) -> Adaptation:
-        rows, labelled = self.adapter.rows, targets.sum(axis=1) > 0
-        # Speakers take turns, so that a limit costs the clips of those who have most.
-        by_speaker = np.lexsort((rows.speakers, labelled))
-        _, first, group = np.unique(
-            np.char.add(labelled.astype(str), rows.speakers)[by_speaker], return_index=True, return_inverse=True
-        )
-        turns = by_speaker[np.argsort(np.arange(len(rows)) - first[group], kind="stable")]
-        kept = np.sort(np.r_[turns[labelled[turns]][:MOST_KEPT_LABELLED], turns[~labelled[turns]][:MOST_KEPT]])
-        assert rows.fingerprints is not None and rows.seen is not None
-        features, speakers = rows.features[kept].astype(self.features.values.dtype), tuple(rows.speakers[kept].tolist())
-        return Adaptation(
-            head, self.all_present, features, targets[kept], speakers, rows.fingerprints[kept], rows.seen[kept]
-        )
 
     def _counts(self, probabilities: np.ndarray | None) -> dict[str, int]:
         if probabilities is None:
@@ -252,6 +232,40 @@ class Target:
             yield f"Learned {', '.join(new)} from the labels alone."
         if seen := int(np.sum(labelled & self.adapter.target.seen)):
             yield f"The base model was trained on {seen} of the labelled clips, so those give no held-out estimate."
+
+
+def kept_rows(model: Model) -> TrainingSet | None:
+    """The clips of a model's earlier adaptations."""
+    if (kept := model.adaptation) is None:
+        return None
+    domains, speakers = np.full(len(kept.speakers), -1), np.array(kept.speakers, str)
+    return TrainingSet(kept.features, kept.targets, domains, speakers, None, kept.fingerprints, kept.seen)
+
+
+def with_adaptation(
+    model: Model, target: Features, labelled: np.ndarray, adapter: Adapter, head: Head, targets: np.ndarray
+) -> Model:
+    """The model with a new adapted head. `labelled` is a mask of the target, and `targets` are for the adapter's rows."""
+    history = (*model.card.history, corpus_record("adapted", target.corpus, int(labelled.sum())))
+    prints, old = target.fingerprints, model.seen
+    seen = Seen(old.trained, _union(old.labelled, prints[labelled]), _union(old.unlabelled, prints[~labelled]))
+    if history[-1] == history[-2] and all(map(np.array_equal, seen, old)):
+        history = history[:-1]
+    rows, known = adapter.rows, np.abs(targets).sum(axis=1) > 0
+    # Speakers take turns, so that a limit costs the clips of those who have most.
+    by_speaker = np.lexsort((rows.speakers, known))
+    groups = np.char.add(known.astype(str), rows.speakers)[by_speaker]
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    turns = by_speaker[np.argsort(np.arange(len(rows)) - first[group], kind="stable")]
+    kept = rows.rows(
+        chosen := np.sort(np.r_[turns[known[turns]][:MOST_KEPT_LABELLED], turns[~known[turns]][:MOST_KEPT]])
+    )
+    assert kept.fingerprints is not None and kept.seen is not None
+    features, speakers = kept.features.astype(target.values.dtype), tuple(kept.speakers.tolist())
+    adaptation = Adaptation(
+        head, adapter.all_present, features, targets[chosen], speakers, kept.fingerprints, kept.seen
+    )
+    return Model(replace(model.card, history=history), model.base, model.base_classes, seen, adaptation)
 
 
 def suggest(

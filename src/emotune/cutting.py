@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import heapq
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise, starmap
@@ -24,7 +25,6 @@ from emotune.formats.timeline.turns import Turn, checked
 from emotune.records.clips import SAMPLE_RATE, Clip, Splitting
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.files import PathLike
-from emotune.records.onnx_runtime import os
 
 _LONGEST_TURN = 600
 
@@ -47,7 +47,7 @@ class Source:
         seconds, rate, channels = probe(clip, content, max_seconds=limit)
         check_format(clip.path, rate, channels, clip.channel)
         check_length(clip, seconds, limit)
-        return cls(clip, content, seconds, channels, limit)
+        return cls(clip, content or clip.content, seconds, channels, limit)
 
     def blocks(self, channel: int | None, warn: Warn | None = None) -> Iterator[np.ndarray]:
         return decode_blocks(self.clip._replace(channel=channel), self.content, max_seconds=self.max_seconds, warn=warn)

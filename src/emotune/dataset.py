@@ -92,6 +92,10 @@ class Features:
         domains = np.full(len(self.clips), domain)
         return TrainingSet(self.values, targets, domains, self.speakers, neutral_class(classes), self.fingerprints)
 
+    def rated_set(self, names: Sequence[str], domain: int = -1) -> TrainingSet:
+        """The rows as arrays whose targets are these ratings."""
+        return replace(self.training_set((), domain), targets=rating_targets(self.clips, names))
+
     def save(self, path: PathLike) -> None:
         """Write them as CSV, Parquet, NPZ or ARFF, by the extension."""
         from emotune.formats.feature_table import write_features
@@ -126,6 +130,8 @@ def extract(
 ) -> Features:
     """The results of `analyse_clips` as arrays."""
     whole = clips if isinstance(clips, Corpus) else Corpus("clips", tuple(clips))
+    if extractor is not None and not extractor.version:  # A caller's own function runs here, and is not cached.
+        runtime = replace(runtime, cache=False, cluster=None)
     analysed = analyse_clips(whole.clips, extractor, runtime, screen=screen, distort=distort)
     if extractor is None:
         return _collected(whole, FeatureSet("", 0), (), np.float32, analysed)
@@ -162,6 +168,12 @@ def usable(found: Features) -> Features:
 
 def usable_features(whole: Corpus, features: FeatureSet, runtime: Runtime) -> Features:
     return usable(features_of(whole, features, runtime))
+
+
+def rating_targets(clips: Sequence[Clip], names: Sequence[str]) -> np.ndarray:
+    """Shaped (clips, 2 x names): each rating or zero, and then whether each is there."""
+    values = np.array([[dict(clip.ratings).get(name, np.nan) for name in names] for clip in clips])
+    return np.hstack([np.nan_to_num(values), ~np.isnan(values)])
 
 
 def vote_shares(clip: Clip, classes: Sequence[str]) -> np.ndarray:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -12,23 +12,25 @@ import numpy as np
 
 from emotune.adaptation import Target
 from emotune.dataset import Features, feature_set, usable_features, within_classes
+from emotune.formats.manifest import manifest_rows
 from emotune.inputs import Inputs, corpora, corpus
 from emotune.methods.adapter import Split, held_out
 from emotune.methods.catalog import DEFAULT_METHOD, make_method
 from emotune.methods.duplicates import are_among, duplicate_groups
-from emotune.model import FeatureSet, Model, class_numbers
+from emotune.model import DECIMALS, FeatureSet, Model, class_numbers
 from emotune.model_file import as_model
-from emotune.records.clips import READING, Clip, Corpus, ReadOptions
+from emotune.ratings import RatingEvaluation, check_no_class_options, evaluate_ratings, train_ratings
+from emotune.records.choices import Choices, parse_choices
+from emotune.records.clips import READING, Clip, Corpus, ReadOptions, Row
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.files import PathLike
 from emotune.records.labels import Classes, parse_classes
 from emotune.records.runtime import RUNTIME, Runtime
 from emotune.scoring import protocols
-from emotune.scoring.folds import NEVER_SCORED, Folds, make_folds, named_splits, resampling_units
+from emotune.scoring.folds import NEVER_SCORED, Folds, groups_of, make_folds, named_splits, resampling_units
 from emotune.scoring.metrics import Score
 from emotune.training import base_model, classes_of, labelled_features, source_rows, were_trained_on
 
-Names = str | Iterable[str] | None
 _FEW_LABELS = 20
 _CURVE = (5, 10, 20, 40, 80, 160, 320, 640)
 
@@ -47,6 +49,14 @@ class CrossCorpus(NamedTuple):
     names: tuple[str, ...]
     alone: np.ndarray
     adapted: np.ndarray
+
+
+class Agreement(NamedTuple):
+    """How often, in per cent, two of a clip's `raters` choose the same class, and the `model` the same as one rater."""
+
+    clips: int
+    raters: float
+    model: float
 
 
 class AlertScore(NamedTuple):
@@ -87,6 +97,39 @@ class Evaluation:
         """The first system's score in a setting, such as "enrolled" or "0 labels"."""
         return {score.setting: score for score in reversed(self.scores)}[setting]
 
+    @property
+    def rows(self) -> list[Row]:
+        """Each clip's label and prediction, for each system and setting. Random draws of labels are averaged."""
+        described, rows = list(manifest_rows(self.clips)), []
+        for score in self.scores:
+            for row, found in zip(described, score.probabilities.mean(axis=0).round(DECIMALS).tolist(), strict=True):
+                shares = dict(zip(score.classes, found, strict=True))
+                said = {
+                    "system": score.system,
+                    "setting": score.setting,
+                    "predicted": max(shares, key=shares.__getitem__),
+                }
+                rows.append(row | said | {f"predicted_{name}": share for name, share in shares.items()})
+        return rows
+
+    def by(self, column: str) -> dict[str, tuple[Score, ...]]:
+        """The scores for each value of a manifest's column. Numbers with many values are put into quarters."""
+        groups = groups_of(self.clips, column)
+        return {name: tuple(score.on(rows) for score in self.scores) for name, rows in groups.items()}
+
+    @cached_property
+    def agreement(self) -> Agreement | None:
+        """For the first score, on the clips that have two votes or more."""
+        first = self.scores[0]
+        votes = np.array([[dict(clip.votes).get(name, 0) for name in first.classes] for clip in self.clips])
+        totals = np.array([sum(count for _, count in clip.votes) for clip in self.clips])
+        if not (rows := totals >= 2).any():
+            return None
+        pairs = np.array([sum(count * (count - 1) for _, count in clip.votes) for clip in self.clips])
+        with_model = np.take_along_axis(votes, first.predicted.T, axis=1).mean(axis=1)
+        shares = pairs[rows] / (totals[rows] * (totals[rows] - 1)), with_model[rows] / totals[rows]
+        return Agreement(int(rows.sum()), *(100 * float(each.mean()) for each in shares))
+
     def comparisons(self) -> list[tuple[Score, Score]]:
         """Each other system beside the first, setting by setting."""
         first = self.scores[0].system
@@ -104,6 +147,7 @@ class Evaluation:
             "resampled": self.resampled,
             **self.scores[0].as_dict(),
             "scores": [score.as_dict() for score in self.scores],
+            "agreement": self.agreement and self.agreement._asdict(),
             "alert": self.alert and self.alert._asdict(),
             "other_splits": {name: [s.as_dict() for s in scores] for name, scores in self.other_splits.items()},
             "comparisons": [
@@ -127,27 +171,39 @@ def evaluate(
     target: Inputs,
     *,
     model: Model | PathLike | None = None,
-    method: Names = None,
-    features: Names = None,
+    method: Choices = None,
+    features: Choices = None,
     source: Inputs | None = None,
     classes: Classes = None,
+    ratings: str | Sequence[str] | None = None,
     folds: int | None = None,
     curve: bool = False,
     cross_corpus: bool = False,
     seed: int = 0,
     reading: ReadOptions = READING,
     runtime: Runtime = RUNTIME,
-) -> Evaluation:
+) -> Evaluation | RatingEvaluation:
     """Score `model` as it is, or transfer from the `source` corpora, or else cross-validate within the target.
 
     Several methods or feature sets are compared on the same folds. `folds` overrides the corpus's own. `curve` adds
     the score against the number of labels, adapting from the sources, the model or the starter. `cross_corpus` adds
-    the transfer between each two corpora.
+    the transfer between each two corpora. A method may be a scikit-learn classifier, and a feature set a function from
+    16 kHz samples to a vector. `ratings` names columns of continuous targets, which are scored by CCC.
     """
-    sources, methods, feature_names = corpora(source, reading), _names(method), _names(features)
+    methods, feature_names = parse_choices(method), parse_choices(features)
+    reading = replace(reading, ratings=parse_choices(ratings) or reading.ratings)
+    sources = corpora(source, reading)
     if model is not None and (sources or methods or feature_names):
         raise OptionError("A finished model has its own method, features and sources. Give --model or those, not both.")
     finished = as_model(model) if model is not None or (curve and not (sources or methods or feature_names)) else None
+    if (reading := finished.reading(reading) if finished else reading).ratings:
+        check_no_class_options(
+            classes=classes, curve=curve, method=methods, model=finished and not finished.card.ratings
+        )
+        whole = corpus(target, reading=reading)
+        chosen = finished.card.features if finished else feature_set(next(iter(feature_names), None), whole, runtime)
+        finished = train_ratings(sources, reading.ratings, chosen, seed, runtime) if sources else finished
+        return evaluate_ratings(whole, finished, reading.ratings, chosen, folds, seed, runtime)
     names = parse_classes(classes)
     whole = within_classes(corpus(target, reading=reading), names, finished.classes if finished else ())
     if not whole.classes:
@@ -170,11 +226,6 @@ def evaluate(
     ]
     others = {name: tuple(s for each in results for s in each.other_splits[name]) for name in results[0].other_splits}
     return replace(results[0], scores=tuple(s for each in results for s in each.scores), other_splits=others)
-
-
-def _names(given: Names) -> list[str]:
-    listed = [given] if isinstance(given, str) else given or []
-    return list(dict.fromkeys(name.strip() for text in listed for name in text.split(",") if name.strip()))
 
 
 @dataclass(frozen=True)
@@ -386,11 +437,29 @@ def _cross_corpus(plan: _Plan, parts: Sequence[Features]) -> CrossCorpus:
         base = base_model(DEFAULT_METHOD, [source], plan.seed, plan.runtime)
         for column, part in enumerate(parts):
             shared = tuple(sorted(set(plan.classes or base.classes) & set(base.classes) & set(part.corpus.classes)))
-            new = np.array([label in shared for label in part.labels]) & ~were_trained_on(base, part)
-            if len(shared) < 2 or not new.any():
-                continue
-            adapter = Target(base, part.rows(new), shared).adapter
-            for setting, found in enumerate((adapter.unadapted(), protocols.without_labels(adapter))):
-                score = Score("", "", shared, adapter.target.labels, np.array([found]), adapter.target.speakers)
-                scores[setting, row, column] = score.uar
+            if len(shared) >= 2 and (found := transfer_scores(base, part, shared)):
+                scores[:, row, column] = [score.uar for score in found]
     return CrossCorpus(tuple(part.corpus.name for part in parts), *scores)
+
+
+def transfer_scores(
+    base: Model, target: Features, classes: Sequence[str], labels: int = 0, seed: int = 0
+) -> list[Score]:
+    """A base's scores on a corpus's clips of these classes: alone, with 0 labels and, if asked, with that many.
+
+    There are none if the base was trained on all of those clips.
+    """
+    new = np.array([label in classes for label in target.labels]) & ~were_trained_on(base, target)
+    if not new.any():
+        return []
+    adapter, clips = Target(base, target := target.rows(new), classes).adapter, target.clips
+    found = {"alone": np.array([adapter.unadapted()]), "0 labels": protocols.without_labels(adapter)[None]}
+    if labels:
+        found[f"{labels} labels"] = protocols.random_labels(
+            adapter, make_folds(target.corpus.name, clips), labels, seed
+        )
+    units, rows = resampling_units(clips)[0], next(iter(named_splits(clips).values()), np.ones(len(clips), bool))
+    return [
+        Score(base.card.method, name, tuple(classes), adapter.target.labels, each, units).on(rows)
+        for name, each in found.items()
+    ]

@@ -58,6 +58,8 @@ class Predictor:
     ) -> None:
         if coverage is not None and not 0 < coverage < 1:
             raise OptionError(f"The coverage is {coverage}. Give a number between 0 and 1, such as 0.9.")
+        if model.card.ratings and coverage is not None:
+            raise OptionError("The model gives ratings, which have no coverage. Leave out --coverage.")
         self._model, self._names, self._coverage = model, model.chosen_classes(classes), coverage
         self._extra, self._lists_channel = extra_filler(clips), lists_channel
 
@@ -86,7 +88,9 @@ class Predictor:
 
     def _prediction(self, clip: Clip, found: Analysis, probabilities: list[float], alert: bool) -> Prediction:
         shares = dict(zip(self._names, probabilities, strict=False))
-        label = max(shares, key=shares.__getitem__, default=None)
+        rated = self._model.card.ratings
+        named = {name: shares.get(name) for name in self._names}
+        label = None if rated else max(shares, key=shares.__getitem__, default=None)
         return Prediction(
             clip.path,
             clip.start,
@@ -95,12 +99,13 @@ class Predictor:
             label,
             None if label is None else shares[label],
             found.status,
-            {name: shares.get(name) for name in self._names},
+            {} if rated else named,
             error=found.error,
             label_set=None if self._coverage is None else _label_set(shares, self._coverage),
             channel=clip.channel,
             warning=found.damage,
             alert=alert if self._model.card.alert else None,
+            ratings=named if rated else None,
             extra=self._extra(clip),
             lists_channel=self._lists_channel,
         )

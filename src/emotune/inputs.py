@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from emotune.formats.cells import labeller
-from emotune.formats.corpus import read_corpus
+from emotune.formats.corpus import on_channel, read_corpus
 from emotune.formats.locate import file_identities
 from emotune.records.clips import READING, Clip, Corpus, ReadOptions, Waveform
 from emotune.records.errors import CorpusError, OptionError
@@ -34,7 +34,8 @@ def corpus(
 ) -> Corpus:
     """Join audio files, folders, manifests, clips and arrays, in their order.
 
-    An array is one recording, and needs `rate` unless it comes as (samples, rate). `labels` and `speakers` have an
+    A pandas DataFrame or a Hugging Face dataset is read as a manifest. An array or tensor is one recording,
+    and needs `rate` unless it comes as (samples, rate). `labels` and `speakers` have an
     entry for each clip, None where unknown. One speaker id stands for all clips.
     """
     parts = [_read(each, number, rate, reading) for number, each in enumerate(each_input(inputs), 1)]
@@ -77,7 +78,7 @@ def with_labels_from(target: Corpus, manifests: Iterable[Corpus]) -> Corpus:
         return file(clip.path), clip.start or 0, clip.end, clip.channel
 
     given: dict[tuple[object, ...], tuple[str, Clip]] = {}
-    for name, clip in ((part.name, clip) for part in manifests for clip in part.clips if clip.label is not None):
+    for name, clip in ((part.name, clip) for part in manifests for clip in part.clips if clip.label or clip.ratings):
         first, other = given.setdefault(identity(clip), (name, clip))
         if other.label != clip.label:
             raise CorpusError(
@@ -88,7 +89,9 @@ def with_labels_from(target: Corpus, manifests: Iterable[Corpus]) -> Corpus:
     by_file: dict[object, list[Clip]] = defaultdict(list)
     for clip in target.clips:
         found = given.get(identity(clip))
-        by_file[file(clip.path)].append(clip._replace(label=found[1].label, votes=found[1].votes) if found else clip)
+        by_file[file(clip.path)].append(
+            clip._replace(label=found[1].label, votes=found[1].votes, ratings=found[1].ratings) if found else clip
+        )
     known = set(map(identity, target.clips))
     for name, clip in (entry for key, entry in given.items() if key not in known):
         if clip.end is None or not (clips := by_file.get(file(clip.path))):
@@ -107,6 +110,7 @@ def with_labels_from(target: Corpus, manifests: Iterable[Corpus]) -> Corpus:
                 channel=clip.channel or like.channel,
                 speaker=like.speaker or clip.speaker,
                 votes=clip.votes,
+                ratings=clip.ratings,
             )
         )
     return target.with_clips(chain.from_iterable(by_file.values()))
@@ -121,21 +125,38 @@ def _covers(span: Clip, clip: Clip) -> bool:
 
 def read_input(path: PathLike, reading: ReadOptions) -> Corpus:
     """The corpus at a path, with the reader's notes given as warnings."""
-    found = read_corpus(path, reading)
+    return _with_notes_told(read_corpus(path, reading))
+
+
+def _with_notes_told(found: Corpus) -> Corpus:
     for note in found.notes:
         _log.warning("%s", note)
     return found
 
 
 def each_input(inputs: Any) -> Iterator[Any]:
-    single = isinstance(inputs, str | bytes | os.PathLike | Corpus | Clip) or _is_audio(inputs)
+    single = isinstance(inputs, str | bytes | os.PathLike | Corpus | Clip) or _is_audio(inputs) or _is_table(inputs)
     return iter([inputs] if single or not isinstance(inputs, Iterable) else inputs)
 
 
 def _is_audio(value: Any) -> bool:
     if isinstance(value, tuple):
-        return len(value) == 2 and isinstance(value[0], np.ndarray) and isinstance(value[1], Real)
-    return isinstance(value, np.ndarray) and value.dtype.kind not in "OU"
+        return len(value) == 2 and _is_audio(value[0]) and isinstance(value[1], Real)
+    return _is_tensor(value) or (isinstance(value, np.ndarray) and value.dtype.kind not in "OU")
+
+
+# These go by what an object can do, so that no library has to be imported to ask.
+def _is_tensor(value: Any) -> bool:
+    return hasattr(value, "detach") and hasattr(value, "numpy")
+
+
+def _is_table(value: Any) -> bool:
+    return hasattr(value, "with_format") or (hasattr(value, "columns") and hasattr(value, "iloc"))
+
+
+def _widened(tensor: Any) -> Any:
+    """NumPy has no bfloat16."""
+    return tensor.float() if tensor.is_floating_point() else tensor
 
 
 def _read(source: Any, number: int, rate: int | None, reading: ReadOptions) -> Corpus:
@@ -145,11 +166,17 @@ def _read(source: Any, number: int, rate: int | None, reading: ReadOptions) -> C
         return Corpus("clips", (source._replace(label=_USUAL_LABEL(source.label)),))
     if isinstance(source, str | os.PathLike):
         return read_input(source, reading)
+    if _is_table(source):
+        from emotune.formats.table_corpus import table_corpus
+        from emotune.formats.tables.parquet import from_frame
+
+        return _with_notes_told(on_channel(table_corpus(from_frame(source), reading), reading.channel))
     if not _is_audio(source):
-        raise OptionError(f"Input {number} is a {type(source).__name__}. Give a path, a Clip or a NumPy array.")
+        raise OptionError(f"Input {number} is a {type(source).__name__}. Give a path, a Clip, an array or a DataFrame.")
     samples, rate = source if isinstance(source, tuple) else (source, rate)
     if rate is None:
         raise OptionError("An array needs its sample rate. Give it like this: rate=16000.")
+    samples = _widened(samples.detach().cpu()).numpy() if _is_tensor(samples) else np.asarray(samples)
     return Corpus("arrays", (Clip(f"array {number}", channel=reading.channel, waveform=Waveform(samples, rate)),))
 
 

@@ -4,12 +4,13 @@ Keeping the base lets a model be adapted again from it, to the earlier clips and
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from emotune.methods.heads import Base, Head
+from emotune.records.clips import ReadOptions
 from emotune.records.errors import OptionError
 from emotune.records.labels import Classes, parse_classes
 
@@ -78,6 +79,8 @@ class ModelCard:
     features: FeatureSet
     history: tuple[CorpusRecord, ...]
     alert: Alert | None = None
+    # Whether `classes` names continuous targets, such as arousal.
+    ratings: bool = False
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -139,6 +142,10 @@ class Model:
         """Probabilities, (clips, classes), given that the class is one of these. One that the model lacks gets none."""
         head = self.adaptation.head if self.adaptation else self.base
         return head.probabilities_among(features, speakers, class_numbers(classes, self.classes))
+
+    def reading(self, options: ReadOptions) -> ReadOptions:
+        """The options, with the columns of the ratings that the model gives, if it does."""
+        return replace(options, ratings=self.classes) if self.card.ratings else options
 
     def alerts(self, probabilities: np.ndarray) -> np.ndarray:
         """Whether each clip gets the model's alert, from its probabilities of all the model's classes."""

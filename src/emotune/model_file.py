@@ -132,7 +132,7 @@ def _try_out(model: Model) -> None:
         if not isinstance(head, Head):
             raise TypeError("it holds no head")
         found = head.probabilities(np.zeros((1, width), np.float32), np.array([""]))
-        if found.shape != (1, len(classes)) or not np.isfinite(found).all():
+        if found.shape != (1, len(classes) * (1 + card.ratings)) or not np.isfinite(found).all():
             raise ValueError("its weights do not fit its classes")
     if any(rows.shape[1:] != (FINGERPRINT_BYTES,) for rows in model.seen):
         raise ValueError("its fingerprints have another length")
@@ -140,7 +140,10 @@ def _try_out(model: Model) -> None:
         shapes = [
             rows.shape for rows in (adaptation.features, adaptation.targets, adaptation.fingerprints, adaptation.seen)
         ]
-        if shapes != [(len(speakers), *rest) for rest in ((width,), (len(card.classes),), (FINGERPRINT_BYTES,), ())]:
+        if shapes != [
+            (len(speakers), *rest)
+            for rest in ((width,), (len(card.classes) * (1 + card.ratings),), (FINGERPRINT_BYTES,), ())
+        ]:
             raise ValueError("the clips that it keeps do not fit together")
 
 

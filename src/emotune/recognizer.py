@@ -5,8 +5,9 @@ Whatever predicting does not need is imported on first use.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from emotune.inputs import Inputs, corpora, corpus
 from emotune.methods.catalog import DEFAULT_METHOD, make_method
 from emotune.model import Model
 from emotune.model_file import FORMAT_VERSION, as_model, write_model
+from emotune.records.choices import parse_choices
 from emotune.records.clips import (
     MAX_SEGMENT,
     MIN_PAUSE,
@@ -34,13 +36,13 @@ from emotune.records.clips import (
 from emotune.records.errors import OptionError
 from emotune.records.files import PathLike
 from emotune.records.labels import Classes, parse_classes
-from emotune.records.onnx_runtime import os
 from emotune.records.runtime import RUNTIME, Runtime
 
 if TYPE_CHECKING:
     from emotune.adaptation import AdaptationSummary
     from emotune.evaluation import Evaluation
     from emotune.formats.timeline.turns import Turn
+    from emotune.ratings import RatingEvaluation
     from emotune.timeline import LiveTimeline, RecordingResult, Timeline
 
 
@@ -54,6 +56,7 @@ def train(
     method: str = DEFAULT_METHOD,
     features: str | None = None,
     classes: Classes = None,
+    ratings: str | Sequence[str] | None = None,
     background: Inputs | None = None,
     seed: int = 0,
     reading: ReadOptions = READING,
@@ -61,12 +64,23 @@ def train(
 ) -> Recognizer:
     """Train on the labelled clips of one or more corpora. The model owes nothing to the starter or its terms.
 
-    `background` is ordinary speech from many voices and microphones, whose labels are not used.
+    `background` is ordinary speech from many voices and microphones, whose labels are not used. `ratings` names
+    columns of continuous targets, such as arousal, to learn in place of classes.
     """
     from emotune.training import classes_of, labelled_features, train_model
 
     make_method(method)  # Refuses a wrong name before the slow part.
+    reading = replace(reading, ratings=parse_choices(ratings) or reading.ratings)
     sources, names = [corpus(each, reading=reading) for each in corpora or [[]]], parse_classes(classes)
+    if reading.ratings:
+        from emotune.ratings import check_no_class_options, train_ratings
+
+        check_no_class_options(
+            classes=classes, background=background, method=None if method == DEFAULT_METHOD else method
+        )
+        return Recognizer.of(
+            train_ratings(sources, reading.ratings, feature_set(features, sources[0], runtime), seed, runtime)
+        )
     parts = labelled_features(sources, names, feature_set(features, sources[0], runtime), runtime)
     ordinary = (
         None
@@ -102,15 +116,21 @@ def adapt(
     sources = corpora(source, reading)
     if sources and model is not None:
         raise OptionError("Found both a model and source corpora. Give one of the two to start from.")
+    given = None if sources else as_model(model)
+    if given and given.card.ratings:
+        from emotune.ratings import adapt_ratings, check_no_class_options
+
+        check_no_class_options(classes=classes, alert=alert, method=method, features=features)
+        return Recognizer.of(*adapt_ratings(given, corpus(target, reading=given.reading(reading)), runtime))
     names, whole, parts = parse_classes(classes), corpus(target, reading=reading), []
-    if sources:
+    if given is None:
         method = method or DEFAULT_METHOD
         # A base that is kept learns every class of its corpora, as the starter has: that costs the named ones nothing.
         kept = None if make_method(method).adaptable else names
         parts = labelled_features(sources, kept, feature_set(features, sources[0], runtime), runtime)
         base = base_model(method, parts, seed, runtime)
     else:
-        base = as_model(model)
+        base = given
         if method not in (None, base.card.method):
             make_method(str(method))  # Refuses a name that does not exist.
             raise OptionError(
@@ -150,7 +170,7 @@ class Recognizer(Model):
         `classes` limits the choice. With `coverage`, such as 0.9, each prediction has a `label_set`: the fewest
         classes that together have that much probability.
         """
-        whole = corpus(inputs, rate=rate, speakers=speakers, reading=reading)
+        whole = corpus(inputs, rate=rate, speakers=speakers, reading=self.reading(reading))
         return list(predict_corpus(self, whole, classes, coverage, runtime))
 
     def stream(
@@ -165,7 +185,7 @@ class Recognizer(Model):
         runtime: Runtime = RUNTIME,
     ) -> Iterator[Prediction]:
         """The predictions of `predict`, lazily and in bounded memory."""
-        whole = corpus(inputs, rate=rate, speakers=speakers, reading=reading)
+        whole = corpus(inputs, rate=rate, speakers=speakers, reading=self.reading(reading))
         return predict_corpus(self, whole, classes, coverage, runtime)
 
     def adapt(
@@ -182,7 +202,7 @@ class Recognizer(Model):
         runtime: Runtime = RUNTIME,
     ) -> Recognizer:
         """A new model for the target's recordings, using whatever labels and speaker ids it has."""
-        whole = corpus(target, rate=rate, labels=labels, speakers=speakers, reading=reading)
+        whole = corpus(target, rate=rate, labels=labels, speakers=speakers, reading=self.reading(reading))
         return adapt(whole, model=self, classes=classes, alert=alert, splitting=splitting, runtime=runtime)
 
     def suggest(
@@ -213,7 +233,7 @@ class Recognizer(Model):
         seed: int = 0,
         reading: ReadOptions = READING,
         runtime: Runtime = RUNTIME,
-    ) -> Evaluation:
+    ) -> Evaluation | RatingEvaluation:
         """`emotune.evaluate` with this model."""
         from emotune.evaluation import evaluate
 
@@ -312,7 +332,8 @@ class Recognizer(Model):
         """What the model is, what it was fitted on, and its terms, as plain data."""
         return {
             "format_version": FORMAT_VERSION,
-            "classes": list(self.classes),
+            "classes": [] if self.card.ratings else list(self.classes),
+            "ratings": list(self.classes) if self.card.ratings else [],
             "method": self.card.method,
             "features": self.card.features.name,
             "features_version": self.card.features.version,

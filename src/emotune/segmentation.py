@@ -5,6 +5,7 @@ Where a recording's segments are is kept in the cache, so only a new recording i
 
 import json
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -27,7 +28,6 @@ from emotune.formats.timeline.turns import lane_name, speaker_id
 from emotune.inputs import Inputs, corpus, each_input
 from emotune.records.clips import READING, SPLITTING, Clip, Corpus, ReadOptions, Splitting
 from emotune.records.errors import AudioError, CorpusError, OptionError
-from emotune.records.onnx_runtime import os
 from emotune.records.runtime import RUNTIME, Runtime
 
 # A recording up to this long keeps its segments' samples for the encoder. A longer one is decoded again.
@@ -253,7 +253,7 @@ def _lengths(recordings: Sequence[Clip], runtime: Runtime) -> list[float]:
 
     def key(clip: Clip) -> bytes:
         with suppress(OSError):
-            if runtime.cache and clip.waveform is None:
+            if runtime.cache and clip.waveform is None and clip.content is None:
                 about = os.stat(clip.path)
                 return entry_key(os.fsencode(os.path.abspath(clip.path)), f"{about.st_size} {about.st_mtime_ns}")
         return b""

@@ -24,10 +24,15 @@ class Summary:
     classes: tuple[str, ...]
     alert: Alert | None
     recordings: tuple[RecordingResult, ...] = field(repr=False)
+    ratings: bool = False
 
     @property
     def rows(self) -> list[Row]:
-        return [row for each in self.recordings for row in summary_rows(each, self.classes, self.alert is not None)]
+        return [
+            row
+            for each in self.recordings
+            for row in summary_rows(each, self.classes, self.alert is not None, self.ratings)
+        ]
 
 
 def summary(
@@ -42,10 +47,12 @@ def summary(
     """Follow emotion through every recording of files, folders or manifests, and sum it up by speaker."""
     chosen, whole = as_model(model), recordings_in(inputs, reading)
     results = tuple(timelines(chosen, whole, splitting, classes, runtime))
-    return Summary(whole.name, chosen.chosen_classes(classes), chosen.card.alert, results)
+    return Summary(whole.name, chosen.chosen_classes(classes), chosen.card.alert, results, chosen.card.ratings)
 
 
-def summary_rows(result: RecordingResult, classes: Sequence[str], has_alert: bool = False) -> list[Row]:
+def summary_rows(
+    result: RecordingResult, classes: Sequence[str], has_alert: bool = False, ratings: bool = False
+) -> list[Row]:
     """A row for each speaker. A recording without speech, or that cannot be read, gets one that says so."""
     by_speaker: dict[str | None, list[Prediction]] = defaultdict(list)
     for segment in result.segments:
@@ -58,11 +65,12 @@ def summary_rows(result: RecordingResult, classes: Sequence[str], has_alert: boo
         total = sum(lengths)
         row: Row = {"path": result.path, "speaker": speaker, "seconds": round(total, 3), "segments": len(segments)}
         for name in classes:
-            spent = sum(length for length, each in zip(lengths, segments, strict=True) if each.label == name)
-            row[f"share_{name}"] = round(spent / total, DECIMALS) if total else None
+            weights = (probability_of(name, each) if ratings else each.label == name for each in segments)
+            spent = sum(length * weight for length, weight in zip(lengths, weights, strict=True))
+            row[f"{'mean' if ratings else 'share'}_{name}"] = round(spent / total, DECIMALS) if total else None
         for name in classes:
             peak = max(segments, key=partial(probability_of, name), default=None)
-            row[f"peak_{name}"] = peak.probabilities[name] if peak else None
+            row[f"peak_{name}"] = probability_of(name, peak) if peak else None
             row[f"peak_{name}_at"] = peak.start or 0.0 if peak else None
         if has_alert:
             row["alert"], row["alerts"] = (
@@ -77,4 +85,5 @@ def summary_rows(result: RecordingResult, classes: Sequence[str], has_alert: boo
 
 
 def probability_of(name: str, segment: Prediction) -> float:
-    return segment.probabilities.get(name) or 0.0
+    """Or, from a model of ratings, the rating."""
+    return (segment.ratings or segment.probabilities).get(name) or 0.0

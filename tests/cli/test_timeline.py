@@ -11,8 +11,8 @@ from parselmouth.praat import call
 from typer.testing import CliRunner
 
 import emotune
-from emotune.records.errors import EmotuneError
 from emotune.cli.recordings import timeline
+from emotune.records.errors import EmotuneError
 
 
 @pytest.fixture

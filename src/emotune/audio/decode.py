@@ -113,7 +113,7 @@ class _Array:
 
 def _open(clip: Clip, content: Content | None, warn: Warn | None) -> AbstractContextManager[Media | _Array]:
     if clip.waveform is None:
-        return open_media(clip.path, content, warn)
+        return open_media(clip.path, clip.content if content is None else content, warn)
     return nullcontext(_Array(clip.path, clip.waveform))
 
 

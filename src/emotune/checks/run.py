@@ -68,7 +68,9 @@ def _problems(whole: Corpus, found: Features) -> Iterator[Problem]:
     damage = {clip.path: cause for clip, cause in zip(whole.clips, found.damage, strict=True) if cause}
     failed = [(whole.clips[row], error) for row, error in enumerate(found.errors) if error]
     for clip, error in failed:
-        missing = whole.columns is None and clip.waveform is None and not os.path.exists(clip.path)
+        missing = (
+            whole.columns is None and clip.waveform is None and clip.content is None and not os.path.exists(clip.path)
+        )
         yield Problem(clip, "missing" if missing else "broken", error.removeprefix(f"{clip.path}: "))
     for path in sorted(damage.keys() - {clip.path for clip, _ in failed}):
         yield Problem(Clip(path), "damaged", damage[path])

@@ -35,7 +35,8 @@ def predict(
     from emotune.recognizer import load
 
     format = output_format(format, output, ROW_FORMATS, {})
-    recognizer, read = load(model), read_inputs(inputs, reading)
+    recognizer = load(model)
+    read = read_inputs(inputs, recognizer.reading(reading))
     outputs = Outputs("predict", force, [output], read, [model])
     predictions = recognizer.stream(
         [corpus for _, corpus in read], speakers=speaker, classes=classes, coverage=coverage, runtime=runtime

@@ -1,6 +1,10 @@
-"""The commands that judge a corpus or a score on it: check and evaluate."""
+"""The commands that judge a corpus or a score on it: check, evaluate and compare."""
 
 import json
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
@@ -8,7 +12,9 @@ from typer import Argument, Exit, Option
 from emotune.cli import options
 from emotune.cli.options import read_inputs, tell
 from emotune.cli.outputs import Force, Outputs, check_report_name
+from emotune.records.choices import parse_choices
 from emotune.records.clips import ReadOptions
+from emotune.records.document import Document
 from emotune.records.runtime import Runtime
 
 _COMPARE = " Give several to compare them."
@@ -45,6 +51,13 @@ def evaluate(
     features: Annotated[list[str] | None, Option(metavar="NAME", help=options.FEATURES_HELP + _COMPARE)] = None,
     source: options.Sources = None,
     classes: options.Classes = None,
+    ratings: options.Ratings = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Also score each value of this column. Repeatable.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write each clip's prediction here.")
+    ] = None,
     folds: Annotated[int | None, Option(metavar="N", help="Make this many folds, in place of a fold column.")] = None,
     curve: Annotated[bool, Option("--curve", help="Add the score against the number of labels.")] = False,
     seed: options.Seed = 0,
@@ -58,16 +71,25 @@ def evaluate(
 ) -> None:
     """Score a model, a method within a corpus, or transfer from --source corpora."""
     from emotune import evaluation
-    from emotune.report.evaluation import evaluation_document
+    from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
+    from emotune.model_file import as_model
+    from emotune.report.evaluation import evaluation_document, group_table, rating_document
     from emotune.report.html import write_report
     from emotune.report.text import as_text
+    from emotune.scoring.folds import groups_of
 
-    targets, sources = read_inputs([corpus], reading), read_inputs(source, reading)
     check_report_name(report)
-    outputs = Outputs("evaluate", force, [report], [*targets, *sources], [model])
+    format, finished = output_format(None, output, ROW_FORMATS, {}), None if model is None else as_model(model)
+    reading = (
+        finished.reading(reading) if finished and not ratings else replace(reading, ratings=parse_choices(ratings))
+    )
+    targets, sources = read_inputs([corpus], reading), read_inputs(source, reading)
+    outputs = Outputs("evaluate", force, [output, report], [*targets, *sources], [model])
+    for column in by or ():
+        groups_of(targets[0][1].clips, column)  # Refuses a wrong name before the slow part.
     result = evaluation.evaluate(
         targets[0][1],
-        model=model,
+        model=finished,
         method=method,
         features=features,
         source=[each for _, each in sources],
@@ -76,12 +98,81 @@ def evaluate(
         curve=curve,
         cross_corpus=report is not None,
         seed=seed,
+        reading=reading,
         runtime=runtime,
     )
+
+    def document(full: bool) -> Document:
+        if not isinstance(result, evaluation.Evaluation):
+            return rating_document(result, by or ())
+        made = evaluation_document(result, full=full, audio=report_audio)
+        return replace(made, blocks=[*made.blocks, *(group_table(result, column) for column in by or ())])
+
     if as_json:
         for note in result.notes:
             tell(f"Note: {note}")
-    print(json.dumps(result.as_dict(), indent=2) if as_json else as_text(evaluation_document(result)))
+        groups = {
+            name: {k: [s.as_dict() for s in scores] for k, scores in result.by(name).items()} for name in by or ()
+        }
+        print(json.dumps(result.as_dict() | {"by": groups}, indent=2))
+    else:
+        print(as_text(document(full=False)))
+    if output:
+        with outputs.stream(output) as stream:
+            write_rows(result.rows, stream, format)
     if report:
         with outputs.writing(report):
-            write_report(evaluation_document(result, full=True, audio=report_audio), report)
+            write_report(document(full=True), report)
+
+
+@options.with_shared_options
+def compare(
+    corpora: Annotated[list[str], Argument(metavar="CORPUS...", help="Folders or manifests with labels.")],
+    method: Annotated[list[str] | None, Option(metavar="A,B", help=options.METHOD_HELP)] = None,
+    features: Annotated[list[str] | None, Option(metavar="A,B", help=options.FEATURES_HELP)] = None,
+    classes: Annotated[str | None, Option(metavar="A,B", help="Default: those that all the corpora share.")] = None,
+    labels: Annotated[int, Option(metavar="N", help="Also adapt with this many of the target's labels.")] = 0,
+    seeds: Annotated[int, Option(metavar="N", help="How many seeds to average over, counting from --seed.")] = 1,
+    seed: options.Seed = 0,
+    format: Annotated[
+        str | None, Option(metavar="NAME", help=f"{options.ROW_FORMATS} or latex. Default: by the output's name.")
+    ] = None,
+    output: options.Output = None,
+    report: options.Report = None,
+    force: Force = False,
+    *,
+    reading: ReadOptions,
+    runtime: Runtime,
+) -> None:
+    """Train on each corpus and score on each, for any methods and feature sets. The report has heat maps."""
+    from emotune import comparison
+    from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
+    from emotune.report.comparison import as_latex, comparison_document
+    from emotune.report.html import write_report
+    from emotune.report.text import as_text
+
+    check_report_name(report)
+    format, read = (
+        output_format(format, output, [*ROW_FORMATS, "latex"], {".tex": "latex"}),
+        read_inputs(corpora, reading),
+    )
+    outputs = Outputs("compare", force, [output, report], read)
+    result = comparison.compare(
+        *(each for _, each in read),
+        method=method,
+        features=features,
+        classes=classes,
+        labels=labels,
+        seeds=seeds,
+        seed=seed,
+        runtime=runtime,
+    )
+    result = replace(result, command=shlex.join(["emotune", *sys.argv[1:]]))
+    with outputs.stream(output) as stream:
+        if format in ("table", "latex"):
+            stream.write(as_latex(result) if format == "latex" else as_text(comparison_document(result)))
+        else:
+            write_rows(result.rows, stream, format)
+    if report:
+        with outputs.writing(report):
+            write_report(comparison_document(result), report)

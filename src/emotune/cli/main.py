@@ -9,7 +9,7 @@ import typer
 
 from emotune.cli import reproduce
 from emotune.cli.audio import cache, features, predict
-from emotune.cli.corpora import check, evaluate
+from emotune.cli.corpora import check, compare, evaluate
 from emotune.cli.models import adapt, info, suggest, train
 from emotune.cli.options import tell
 from emotune.cli.recordings import summary, timeline
@@ -21,6 +21,7 @@ app.command()(predict)
 app.command()(adapt)
 app.command()(train)
 app.command()(evaluate)
+app.command()(compare)
 app.command()(suggest)
 app.command()(label)
 app.command()(timeline)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from emotune.cli import options
 from emotune.cli.options import read_inputs, tell
 from emotune.cli.outputs import Force, Outputs, check_model_name, check_report_name
+from emotune.records.choices import parse_choices
 from emotune.records.clips import AlertRequest, Corpus, ReadOptions, Splitting
 from emotune.records.errors import CorpusError
 from emotune.records.runtime import Runtime
@@ -25,6 +26,7 @@ def train(
     method: options.MethodName = None,
     features: options.FeaturesName = None,
     classes: options.Classes = None,
+    ratings: options.Ratings = None,
     background: Annotated[list[str] | None, Option(metavar="CORPUS", help=_BACKGROUND)] = None,
     seed: options.Seed = 0,
     force: Force = False,
@@ -37,6 +39,7 @@ def train(
     from emotune.methods.catalog import DEFAULT_METHOD
 
     check_model_name(output)
+    reading = replace(reading, ratings=parse_choices(ratings))
     read, ordinary = read_inputs(corpora, reading), read_inputs(background, ReadOptions(encoding=reading.encoding))
     outputs = Outputs("train", force, [output], [*read, *ordinary])
     model = recognizer.train(
@@ -44,6 +47,7 @@ def train(
         method=method or DEFAULT_METHOD,
         features=features,
         classes=classes,
+        ratings=ratings,
         background=[corpus for _, corpus in ordinary] or None,
         seed=seed,
         runtime=runtime,
@@ -83,11 +87,13 @@ def adapt(
 
     check_model_name(output)
     check_report_name(report)
+    base = None if model is None else recognizer.load(model)
+    reading = base.reading(reading) if base else reading
     read, files, sources = read_inputs(targets, reading), _label_files(labels, reading), read_inputs(source, reading)
     outputs = Outputs("adapt", force, [output, report], [*read, *files, *sources], [model])
     adapted = recognizer.adapt(
         _labelled_target(read, files, splitting, runtime),
-        model=model,
+        model=base,
         source=[corpus for _, corpus in sources],
         method=method,
         features=features,

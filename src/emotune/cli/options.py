@@ -31,6 +31,7 @@ Sources = Annotated[list[str] | None, Option("--source", metavar="CORPUS", help=
 LabelFiles = Annotated[
     list[str] | None, Option("--labels", metavar="FILE", help="A manifest with more labels for the target. Repeatable.")
 ]
+Ratings = Annotated[str | None, Option(metavar="A,B", help="Columns of continuous targets, in place of classes.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of the methods that draw random numbers.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Also write a self-contained HTML report.")]

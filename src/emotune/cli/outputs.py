@@ -1,6 +1,7 @@
 """The one rule for every file that a command writes: replace only this command's own, unedited output."""
 
 import hashlib
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,6 @@ from typer import Option
 from emotune.records.clips import Corpus
 from emotune.records.errors import EmotuneError, ModelError, OptionError
 from emotune.records.files import PathLike, atomic_path
-from emotune.records.onnx_runtime import os
 from emotune.records.runtime import cache_folder
 
 Force = Annotated[bool, Option("--force", help="Replace an output file, whatever it holds.")]

@@ -1,10 +1,11 @@
 """The commands for long recordings: timeline and summary."""
 
+import os
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain, tee
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -14,8 +15,10 @@ from emotune.cli.outputs import Force, Outputs, check_report_name, check_suffix
 from emotune.records.clips import Corpus, Prediction, ReadOptions, Splitting
 from emotune.records.errors import OptionError, choose
 from emotune.records.labels import canonical_label
-from emotune.records.onnx_runtime import os
 from emotune.records.runtime import Runtime
+
+if TYPE_CHECKING:
+    from emotune.model import Model
 
 _Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Audio or video files, folders or manifests.")]
 _FORMATS = f"{options.ROW_FORMATS}, textgrid, eaf, audacity or vtt. Default: by the output's name."
@@ -44,7 +47,7 @@ def timeline(
     from emotune.model_file import as_model
     from emotune.report.charts import write_chart
     from emotune.report.html import write_report
-    from emotune.report.summary import summary_document
+    from emotune.report.summary import ratings_chart, summary_document
     from emotune.report.timeline import timeline_chart, timeline_document
     from emotune.summaries import Summary
     from emotune.timeline import RecordingResult, timelines
@@ -54,6 +57,8 @@ def timeline(
     check_suffix(plot, "The plot is drawn as SVG", ".svg")
     check_report_name(report)
     chosen, (whole, read) = as_model(model), _recordings(inputs, reading, speaker)
+    if format in ANNOTATION_SUFFIXES or report:
+        _check_classes(chosen)
     paths, suffix = list(dict.fromkeys(clip.path for clip in whole.clips)), ANNOTATION_SUFFIXES.get(format)
     if plot and len(paths) > 1:
         raise OptionError(f"A plot shows one recording, but there are {len(paths)}. Use --report.")
@@ -84,7 +89,7 @@ def timeline(
     name = Path(paths[0]).name
     if plot:
         with outputs.writing(plot):
-            write_chart(timeline_chart(name, kept[0].segments), plot)
+            write_chart((ratings_chart if chosen.card.ratings else timeline_chart)(name, kept[0].segments), plot)
     if report:
         summed = Summary(whole.name, chosen.chosen_classes(classes), chosen.card.alert, tuple(kept))
         document = (
@@ -129,6 +134,8 @@ def summary(
     rank = rank and choose(
         "class", canonical_label(rank) or "", {name: name for name in chosen.chosen_classes(classes)}
     )
+    if report:
+        _check_classes(chosen)
     outputs = Outputs("summary", force, [output, report], read, [model, *_turns(splitting)])
     found = summaries.summary(whole, model=chosen, classes=classes, splitting=splitting, runtime=runtime)
     deque(failures.told(segment for result in found.recordings for segment in result.segments), 0)
@@ -148,6 +155,13 @@ def _recordings(
 
     read = [(each, recordings_in(each, reading)) for each in inputs]
     return corpus([each for _, each in read], speakers=speaker), read
+
+
+def _check_classes(model: "Model") -> None:
+    if model.card.ratings:
+        raise OptionError(
+            "The model gives ratings, which annotations and this report cannot show. Write rows, or a --plot."
+        )
 
 
 def _turns(splitting: Splitting) -> list[str]:

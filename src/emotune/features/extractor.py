@@ -1,6 +1,7 @@
 """What every feature set offers, the devices that it may run on, and the sets by name."""
 
 import re
+import threading
 from abc import ABC, abstractmethod
 from functools import cache, cached_property
 from pkgutil import resolve_name
@@ -8,6 +9,8 @@ from pkgutil import resolve_name
 import numpy as np
 
 from emotune.features.variants import LOCAL_PREFIX, VARIANTS
+from emotune.records.choices import Supplied
+from emotune.records.clips import SAMPLE_RATE
 from emotune.records.errors import OptionError, choose, require_extra
 from emotune.records.runtime import Progress
 
@@ -84,8 +87,35 @@ def require_device(device: str) -> None:
         )
 
 
-@cache
+class _Function(Extractor):
+    """A caller's function from samples to a vector. It has no version, so nothing of it is cached."""
+
+    def __init__(self, name: Supplied) -> None:
+        if not callable(name.value):
+            raise OptionError(f"The features {name} are a {type(name.value).__name__}. Give a name or a function.")
+        self.name, self.version, self._function, self._lock = name, "", name.value, threading.Lock()
+        self.width = np.size(self._function(np.random.default_rng(0).normal(0, 0.1, SAMPLE_RATE).astype(np.float32)))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(f"{self.name}_{number}" for number in range(self.width))
+
+    def __call__(self, samples: np.ndarray) -> np.ndarray:
+        with self._lock:  # It may not be safe in threads.
+            vector = np.asarray(self._function(samples), np.float32).ravel()
+        if vector.size != self.width or not np.isfinite(vector).all():
+            raise OptionError(
+                f"{self.name} gave {vector.size} values for a clip. It must always give {self.width} finite ones."
+            )
+        return vector
+
+
 def get_extractor(name: str, device: str = "cpu") -> Extractor:
+    return _Function(name) if isinstance(name, Supplied) else _named_extractor(name, device)
+
+
+@cache
+def _named_extractor(name: str, device: str) -> Extractor:
     """One shared instance for each name, since an encoder is large. Acoustic sets run on the CPU on any device."""
     check_device_name(device)
     if name in ACOUSTIC_SETS:

@@ -51,9 +51,14 @@ def read_with_manifests(source: PathLike, options: ReadOptions) -> tuple[Corpus,
             corpus = Corpus(os.path.basename(path), (Clip(path),), "audio file")
         else:
             raise CorpusError(f"{path} does not exist. Give an audio file, a folder of audio or a manifest.")
-    if options.channel is not None and not corpus.columns:
-        corpus = corpus.with_clips(clip._replace(channel=clip.channel or options.channel) for clip in corpus.clips)
-    return corpus, manifests
+    return on_channel(corpus, options.channel), manifests
+
+
+def on_channel(corpus: Corpus, channel: int | None) -> Corpus:
+    """With this channel for the clips that state none."""
+    if channel is None or corpus.columns:
+        return corpus
+    return corpus.with_clips(clip._replace(channel=clip.channel or channel) for clip in corpus.clips)
 
 
 def corpus_files(source: PathLike, corpus: Corpus) -> Iterator[str]:

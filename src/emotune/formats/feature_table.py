@@ -13,6 +13,7 @@ import pyarrow.compute
 from emotune.formats.cells import MISSING, is_summary
 from emotune.formats.locate import has_audio_suffix
 from emotune.formats.manifest import FIELDS
+from emotune.formats.other_columns import is_about_raters, with_other_columns
 from emotune.formats.quantities import decimal_mark, number
 from emotune.formats.table_clips import clips_of
 from emotune.formats.tables import table_module
@@ -51,6 +52,7 @@ def feature_columns(table: Table, roles: dict[str, int]) -> list[int]:
         for column, name in enumerate(table.header)
         if column not in roles.values()
         and not meaning(name)
+        and not is_about_raters(name)
         and not is_feeling(canonical_label(name))
         # With fractions in it, y is a coordinate and not a class's number.
         and (not _NOT_A_FEATURE.fullmatch(plain(name)) or (plain(name) == "y" and count_measurements(table, [column])))
@@ -108,6 +110,7 @@ def read_features(table: Table, roles: dict[str, int], columns: list[int], optio
     header = tuple(table.header[column] for column in columns)
     if not is_own(table):
         _refuse_label_codes(table, header, vectors, [clip.label for clip in clips])
+    clips = with_other_columns(clips, table, roles, rows, options, features=columns)
     return Corpus(os.path.splitext(file)[0], tuple(clips), "feature table", columns=header)
 
 

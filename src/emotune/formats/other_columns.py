@@ -1,9 +1,10 @@
 """What a manifest says beyond its roles: raters' votes, and columns that are carried into the outputs."""
 
 import math
+import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 
 from emotune.formats.cells import labeller
@@ -11,20 +12,30 @@ from emotune.formats.quantities import decimal_mark, number
 from emotune.formats.tables.header import plain
 from emotune.formats.tables.table import Table
 from emotune.records.clips import Clip, ReadOptions
-from emotune.records.onnx_runtime import os
 
 _VOTES = re.compile(r"votes?[ _.-](.+)", re.IGNORECASE)
 _RATERS = ("rater", "raterid", "annotator", "annotatorid", "listener", "listenerid", "judge", "worker", "workerid")
 # What emotune writes itself, and would write twice.
-_OWN = re.compile(r"path|start|end|speaker|label|confidence|status|channel|fold|alert|label_set|p_.*|")
+_OWN = re.compile(r"path|start|end|speaker|label|confidence|status|channel|fold|alert|label_set|p_.*|predicted.*|")
 _MOST_COLUMNS = 100
 
 
+def is_about_raters(name: str) -> bool:
+    return plain(name) in _RATERS or bool(_VOTES.fullmatch(name))
+
+
 def with_other_columns(
-    clips: list[Clip], table: Table, roles: dict[str, int], rows: Sequence[int], options: ReadOptions
+    clips: list[Clip],
+    table: Table,
+    roles: dict[str, int],
+    rows: Sequence[int],
+    options: ReadOptions,
+    by_rater: bool = True,
+    features: Collection[int] = (),
 ) -> list[Clip]:
     """The clips of these rows with their `extra` and `votes`. Several raters' rows for one clip become one clip."""
-    others = [c for c, name in enumerate(table.header) if c not in roles.values() and not _OWN.fullmatch(name.lower())]
+    taken = {*roles.values(), *features}
+    others = [c for c, name in enumerate(table.header) if c not in taken and not _OWN.fullmatch(name.lower())]
     if not others:
         return clips
     names = [table.header[column] for column in others[:_MOST_COLUMNS]]
@@ -42,7 +53,7 @@ def with_other_columns(
     if len(votes) > 1:
         return list(_with_votes(clips, table, [(name, column) for name, column in votes if name], rows))
     rater = next((name for name in names if plain(name) in _RATERS), None)
-    return _one_for_all_raters(clips) if rater and "label" in roles else clips
+    return _one_for_all_raters(clips) if rater and by_rater else clips
 
 
 def _with_votes(clips: list[Clip], table: Table, columns: list[tuple[str, int]], rows: Sequence[int]) -> Iterator[Clip]:
@@ -74,6 +85,10 @@ def _one_for_all_raters(clips: list[Clip]) -> list[Clip]:
         shared = tuple(
             (name, cell if all((name, cell) in c.extra for c in others) else "") for name, cell in first.extra
         )
+        rated: dict[str, list[float]] = defaultdict(list)
+        for name, value in chain(first.ratings, *(clip.ratings for clip in others)):
+            rated[name].append(value)
+        first = first._replace(ratings=tuple((name, sum(each) / len(each)) for name, each in rated.items()))
         merged.append(first._replace(label=_majority(votes), votes=tuple(sorted(votes.items())), extra=shared))
     return merged
 

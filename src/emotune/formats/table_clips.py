@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from itertools import repeat
+from itertools import chain, product, repeat
 from typing import Any, get_args
 
 from emotune.formats.cells import MISSING, labeller, why_not_a_class
 from emotune.formats.published import with_codes
-from emotune.formats.quantities import read_times
+from emotune.formats.quantities import decimal_mark, number, read_times
 from emotune.formats.tables.header import plain
 from emotune.formats.tables.table import Table
 from emotune.records.clips import Clip, ReadOptions, Status
@@ -57,8 +57,30 @@ def clips_of(
         repeat(None),
         repeat(()),
         repeat(()),
+        chosen(_ratings(table, options.ratings, rows)) if options.ratings else repeat(()),
+        repeat(None),
     )
     return list(map(Clip._make, zip(*fields, strict=False)))
+
+
+def _ratings(table: Table, names: Sequence[str], rows: Sequence[int]) -> list[tuple[tuple[str, float], ...]]:
+    """Each row's ratings, less those whose cell is empty. A table without any of the columns has none."""
+    columns = {
+        name: column for name in names for column, header in enumerate(table.header) if plain(header) == plain(name)
+    }
+    texts = {name: table.text(column) for name, column in columns.items()}
+    mark = decimal_mark(chain(*texts.values()), table.separator)
+    found: list[tuple[tuple[str, float], ...]] = [()] * len(table)
+    for (name, cells), row in product(texts.items(), rows):
+        try:
+            if math.isinf(value := number(cells[row], mark)):
+                raise ValueError("is not finite")
+        except ValueError as error:
+            raise table.error(
+                row, f"{cells[row][:60]!r} in {name!r} {error}. Write it like 0.5, or leave it empty."
+            ) from None
+        found[row] += ((name, value),) * (value == value)
+    return found
 
 
 def check_unicode(table: Table, cells: Sequence[str], rows: Sequence[int]) -> None:
@@ -86,7 +108,8 @@ def _classes(
     classes = list(map(labeller(label_map), without_guesses(table, column, cells)))
     chosen = set(map(canonical_label, filter(None, label_map.values())))
     remedy = (
-        "Name the column of labels with --column label=NAME, rename this one, or give the label a class with --map."
+        "Name the column of labels with --column label=NAME, rename this one, or give the label a class with --map. "
+        "For continuous targets, name the column with --ratings."
     )
     first_rows = {classes[row]: row for row in reversed(rows)}
     for row in sorted(first_rows.values()):

@@ -1,7 +1,7 @@
 """A table as a corpus: either a manifest of audio files or a table of features."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -39,9 +39,13 @@ class Manifest(NamedTuple):
 
 def table_corpus(table: Table, options: ReadOptions) -> Corpus:
     roles = find_roles(replace(table, header=list(FIELDS)) if is_own(table) else table, options)
-    numbers = feature_columns(table, roles)
+    if rated := [column for column, name in enumerate(table.header) if plain(name) in map(plain, options.ratings)]:
+        roles = {role: column for role, column in roles.items() if role != "label"}
+    numbers = [column for column in feature_columns(table, roles) if column not in rated]
     used = set(roles.values())
-    if _holds_features(table, roles, numbers, options):
+    if table.audio is not None:
+        corpus = Corpus(_name(table.path), tuple(_with_own_audio(table, roles, options)), "table with audio")
+    elif _holds_features(table, roles, numbers, options):
         corpus = read_features(table, roles, numbers, options)
         used.update(numbers)
     else:
@@ -55,6 +59,19 @@ def table_corpus(table: Table, options: ReadOptions) -> Corpus:
     corpus = with_published(corpus, speakers="speaker" not in roles)
     note_unused_roles(table, roles, [column for column in range(len(table.header)) if column not in used])
     return replace(corpus, notes=tuple(table.notes))
+
+
+def _with_own_audio(table: Table, roles: dict[str, int], options: ReadOptions) -> Iterator[Clip]:
+    """The clips of a table whose cells hold the recordings. A row that holds none names a file."""
+    rows, audio = range(len(table)), table.audio or ()
+    names = table.text(roles["path"]) if "path" in roles else [""] * len(table)
+    paths = [name or f"{os.path.basename(table.path)}#{row + 1}" for row, name in enumerate(names)]
+    clips = clips_of(table, roles, rows, paths, options)
+    for clip, own in zip(with_other_columns(clips, table, roles, rows, options, by_rater=False), audio, strict=True):
+        if own is None:
+            yield clip._replace(path=os.path.join(options.root or os.path.dirname(table.path), clip.path))
+        else:
+            yield clip._replace(content=own) if isinstance(own, bytes) else clip._replace(waveform=own)
 
 
 def _holds_features(table: Table, roles: dict[str, int], numbers: list[int], options: ReadOptions) -> bool:

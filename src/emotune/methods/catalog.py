@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import importlib
 import inspect
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from emotune.records.choices import Supplied
 from emotune.records.errors import choose, require_extra
 
 if TYPE_CHECKING:
@@ -28,6 +30,7 @@ METHODS: dict[str, str] = {
 # The only classes that a model file may name, each with its module.
 HEAD_PARTS: dict[str, str] = {
     "RidgeHead": "emotune.methods.ridge.head",
+    "RatingHead": "emotune.methods.regression",
     "Chain": "emotune.methods.layers",
     "Standardise": "emotune.methods.layers",
     "Dense": "emotune.methods.layers",
@@ -39,6 +42,8 @@ HEAD_PARTS: dict[str, str] = {
 
 def make_method(name: str, *, views: int = 1, device: str = "cpu", seed: int = 0) -> Method:
     """An unfitted method, given those of the settings that it takes."""
+    if isinstance(name, Supplied):
+        return resolve_name("emotune.methods.foreign:ForeignMethod")(name.value, seed)
     module, _, class_name = choose("method", name, METHODS).partition(":")
     if module.startswith("emotune.methods.networks."):
         require_extra("torch", f"The method {name!r}", "torch")

@@ -32,6 +32,7 @@ class Clip(NamedTuple):
     feature table. `start` and `end` are in seconds. `channel` counts from 1, and None mixes all channels.
     `decoded` holds the span's own 16 kHz samples if they are at hand already, which spares decoding them again.
     `votes` pairs each class with the raters who chose it, and `extra` a manifest's other headers with their cells.
+    `ratings` pairs names such as arousal with their values. `content` is a file's bytes, in place of the file.
     """
 
     path: str
@@ -46,6 +47,8 @@ class Clip(NamedTuple):
     decoded: np.ndarray | None = None
     votes: tuple[tuple[str, float], ...] = ()
     extra: tuple[tuple[str, str], ...] = ()
+    ratings: tuple[tuple[str, float], ...] = ()
+    content: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,8 @@ class ReadOptions:
 
     `root` is the folder that holds the audio of a manifest. `columns` maps a role (path, label, speaker, start, end,
     fold, channel) to the table's header. `labels` maps the corpus's labels to class names. `channel` counts from 1.
-    `encoding` is the code page of a text table that is not in Unicode.
+    `encoding` is the code page of a text table that is not in Unicode. `ratings` names columns of continuous
+    targets, such as arousal, which then take the place of the labels.
     """
 
     root: str | None = None
@@ -89,6 +93,7 @@ class ReadOptions:
     labels: Mapping[str, str] = field(default_factory=dict)
     channel: int | None = None
     encoding: str | None = None
+    ratings: Sequence[str] = ()
 
 
 READING = ReadOptions()
@@ -141,7 +146,7 @@ class Prediction:
 
     `error` holds the cause of the status "error". `label_set` holds the classes that reach a requested coverage.
     `warning` says what is wrong with a damaged file whose other audio was used. `alert` is None unless the model has
-    one, and `extra` holds the manifest's other columns.
+    one, and `extra` holds the manifest's other columns. A model of ratings gives `ratings`, and no label.
     """
 
     path: str
@@ -157,6 +162,7 @@ class Prediction:
     channel: int | None = None
     warning: str | None = None
     alert: bool | None = None
+    ratings: dict[str, float | None] | None = None
     extra: tuple[tuple[str, str], ...] = ()
     # The rows of one table have the same columns, so this is set for all of them if any has a channel.
     lists_channel: bool = field(default=False, repr=False, compare=False)
@@ -173,6 +179,9 @@ class Prediction:
             "status": self.status,
         }
         row.update((f"p_{name}", value) for name, value in self.probabilities.items())
+        if self.ratings is not None:
+            del row["label"], row["confidence"]
+            row.update((f"predicted_{name}", value) for name, value in self.ratings.items())
         if self.label_set is not None:
             row["label_set"] = "|".join(self.label_set)
         if self.lists_channel:

@@ -82,7 +82,7 @@ def model_document(model: Model) -> Document:
     return Document(
         f"emotune model: {card.method} on {features.name} ({detail})",
         [
-            Paragraph(f"Classes: {', '.join(card.classes)}"),
+            Paragraph(f"{'Ratings' if card.ratings else 'Classes'}: {', '.join(card.classes)}"),
             Table("Fitted on", ["role", "corpus", "clips", "labelled", "speakers", "terms"], rows),
             *(Paragraph(each.credit) for each in card.history if each.credit),
             *([Paragraph(card.alert.described())] if card.alert else []),

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from emotune.evaluation import CrossCorpus, CurvePoint, Evaluation
+from emotune.ratings import RatingEvaluation
 from emotune.records.document import Block, Document, Heading, Heatmap, Paragraph, Plot, Series, Table
 from emotune.report.scores import caveats, confusion, details, difference, interval, picture_blocks, score_table
 from emotune.report.wording import counted, percentage, system_name
+from emotune.scoring.metrics import RatingScore
 
 _UAR = "UAR (%)"
 
@@ -25,6 +27,11 @@ def _summary(result: Evaluation) -> Iterator[Block]:
         f'"{first.setting}", on {clips} in {counted(classes, "class")}. '
         f"Guessing gives {100 / len(first.classes):.1f} %."
     )
+    if agreed := result.agreement:
+        yield Paragraph(
+            f"On {counted(agreed.clips, 'clip')} with several votes, two raters choose the same class {agreed.raters:.1f} % "
+            f"of the time, and the model the same as a rater {agreed.model:.1f} %."
+        )
     if result.alert:
         precision, recall, false_alarms = ("unknown" if each is None else f"{each:.1f} %" for each in result.alert[1:])
         yield Paragraph(
@@ -135,3 +142,35 @@ def _cross_corpus(matrix: CrossCorpus) -> Iterator[Block]:
     )
     for title, values in (("UAR in %, as trained", matrix.alone), ("UAR in %, adapted without labels", matrix.adapted)):
         yield Heatmap(title, "trained on", "scored on", matrix.names, matrix.names, values.tolist())
+
+
+def group_table(result: Evaluation, column: str) -> Table:
+    rows = [
+        [
+            name,
+            f"{len(score.truth):,}",
+            system_name(score.system),
+            score.setting,
+            percentage(score.uar),
+            interval(score),
+        ]
+        for name, scores in result.by(column).items()
+        for score in scores
+    ]
+    return Table(f"Scores in % by {column}", [column, "clips", "system", "setting", "UAR", "95 % interval"], rows)
+
+
+def rating_document(result: RatingEvaluation, columns: Sequence[str] = ()) -> Document:
+    def cells(score: RatingScore) -> list[str]:
+        bounds = "{:.3f} to {:.3f}".format(*score.interval)
+        return [score.rating, score.setting, f"{len(score.truth):,}", f"{score.ccc:.3f}", bounds]
+
+    header = ["rating", "setting", "clips", "CCC", "95 % interval"]
+    tables = [Table("Scores", header, list(map(cells, result.scores)))]
+    for column in columns:
+        rows = [[value, *cells(score)] for value, scores in result.by(column).items() for score in scores]
+        tables.append(Table(f"Scores by {column}", [column, *header], rows))
+    meaning = "CCC, the concordance correlation, is 1 if predictions equal the ratings, and 0 if they are unrelated."
+    return Document(
+        f"Evaluation on {result.corpus}", [*map(Paragraph, (*result.notes, result.protocol, meaning)), *tables]
+    )

@@ -1,13 +1,14 @@
 """A summary of many recordings, for people: a ranking, and the moments that put each recording there."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from emotune.formats.timeline.turns import lane_name
 from emotune.records.clips import Clip, Prediction
-from emotune.records.document import Block, Document, Heading, Link, Paragraph, Table
+from emotune.records.document import Block, Document, Heading, Link, Paragraph, Plot, Series, Table
 from emotune.report.scores import sound_of
 from emotune.report.timeline import timeline_chart
 from emotune.report.wording import counted, short_names
@@ -91,6 +92,17 @@ def summary_document(summary: Summary, rank: str | None = None, *, audio: bool =
 def strength(result: RecordingResult, name: str) -> float:
     strongest = heapq.nlargest(_STRONGEST, (probability_of(name, each) for each in result.segments if each.label))
     return sum(strongest) / _STRONGEST
+
+
+def ratings_chart(name: str, segments: Sequence[Prediction]) -> Plot:
+    """A line for each speaker and rating, over one recording."""
+    points: dict[str, list[tuple[float, float]]] = defaultdict(list)
+    for each in segments:
+        for rating, value in (each.ratings or {}).items():
+            if value is not None:
+                points[f"{lane_name(each.speaker or '')} {rating}".strip()].append((each.start or 0, value))
+    series = [Series(line, [x for x, _ in each], [y for _, y in each]) for line, each in points.items()]
+    return Plot(f"Ratings over time in {name}", "lines", "seconds", "rating", series)
 
 
 def _moments(segments: Sequence[Prediction], name: str, audio: bool) -> Table:

@@ -8,7 +8,7 @@ import numpy as np
 
 from emotune.methods.adapter import Split
 from emotune.records.clips import Clip
-from emotune.records.errors import CorpusError, OptionError
+from emotune.records.errors import CorpusError, OptionError, choose
 
 _MOST_FOLDS = 10
 _CLIP_FOLDS = 5
@@ -70,6 +70,27 @@ def make_folds(name: str, clips: Sequence[Clip], count: int | None = None) -> Fo
         fold_of_unit[unit] = load.argmin()
         load[fold_of_unit[unit]] += sizes[unit]
     return Folds(fold_of_unit[units], f"{count} folds that keep {kind} apart", warning)
+
+
+def groups_of(clips: Sequence[Clip], column: str) -> dict[str, np.ndarray]:
+    """A mask of the clips for each value of a column. Numbers with over eight values are put into quarters."""
+    described = [
+        {"speaker": c.speaker, "fold": c.fold, "label": c.label} | {k.lower(): v for k, v in c.extra} for c in clips
+    ]
+    choose("column", column.lower(), dict.fromkeys(name for each in described for name in each))
+    cells = np.array([each.get(column.lower()) or "" for each in described])
+    groups = {name or "(none)": cells == name for name in np.unique(cells).tolist()}
+    try:
+        numbers = np.array([float(cell.replace(",", ".") or "nan") for cell in cells])
+    except ValueError:
+        return groups
+    if len(groups) <= 8 or column.lower() in ("speaker", "fold"):
+        return groups
+    quarter = np.searchsorted(np.nanquantile(numbers, [0.25, 0.5, 0.75]), numbers)
+    masks = [rows for each in range(4) if (rows := (quarter == each) & ~np.isnan(numbers)).any()]
+    return {f"{numbers[m].min():g} to {numbers[m].max():g}": m for m in masks} | {
+        k: v for k, v in groups.items() if k == "(none)"
+    }
 
 
 def resampling_units(clips: Sequence[Clip]) -> tuple[np.ndarray, str]:

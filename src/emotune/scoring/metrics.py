@@ -1,6 +1,6 @@
 """Scores, in per cent, with intervals from resampling speakers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,10 @@ class Score:
     @cached_property
     def predicted(self) -> np.ndarray:
         return self.probabilities.argmax(axis=2)
+
+    def on(self, rows: np.ndarray) -> "Score":
+        """The score on the clips of a mask."""
+        return replace(self, truth=self.truth[rows], probabilities=self.probabilities[:, rows], units=self.units[rows])
 
     @cached_property
     def hits(self) -> np.ndarray:
@@ -98,7 +102,7 @@ class Score:
         count, size = units.max() + 1, len(self.classes)
         cells = units * size + self.truth
         right, total = (np.bincount(cells, w, count * size).reshape(count, size) for w in (self.hits, None))
-        draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)
+        draws = _resamples(count)
         right, total = draws @ right, draws @ total
         return 100 * (right / np.maximum(total, 1)).sum(axis=1) / (total > 0).sum(axis=1)
 
@@ -116,6 +120,47 @@ class Score:
             "classes": list(self.classes),
             "confusion": self.confusion.tolist(),
         }
+
+
+@dataclass(frozen=True)
+class RatingScore:
+    """How well one rating was predicted in one `setting`. `units` holds each clip's speaker, or else its recording."""
+
+    rating: str
+    setting: str
+    truth: np.ndarray = field(repr=False)
+    predicted: np.ndarray = field(repr=False)
+    units: np.ndarray = field(repr=False)
+
+    @property
+    def ccc(self) -> float:
+        """Lin's concordance correlation coefficient, from -1 to 1."""
+        return float(self._concordance(np.ones((1, len(self._sums))))[0])
+
+    @cached_property
+    def interval(self) -> tuple[float, float]:
+        """95 % for the CCC."""
+        return _central(self._concordance(_resamples(len(self._sums))))
+
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        units, x, y = np.unique(self.units, return_inverse=True)[1] % _MOST_UNITS, self.truth, self.predicted
+        return np.transpose([np.bincount(units, each) for each in (None, x, y, x * x + y * y, x * y)])
+
+    def _concordance(self, draws: np.ndarray) -> np.ndarray:
+        totals = draws @ self._sums
+        x, y, squares, products = (totals[:, 1:] / totals[:, :1]).T
+        return 2 * (products - x * y) / np.maximum(squares - 2 * x * y, 1e-300)
+
+    def as_dict(self) -> dict[str, Any]:
+        error = float(np.sqrt(np.mean((self.truth - self.predicted) ** 2)))
+        named = {"rating": self.rating, "setting": self.setting, "clips": len(self.truth)}
+        return named | {"ccc": self.ccc, "ccc_interval": list(self.interval), "rmse": error}
+
+
+def _resamples(count: int) -> np.ndarray:
+    """How often each unit is drawn, (resamples, units). They are always the same, so that scores can be paired."""
+    return np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)
 
 
 def wilson_bounds(share: np.ndarray | float, count: np.ndarray | float) -> np.ndarray:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from emotune.formats.cells import unprotect
 from emotune.formats.tables.limits import check_fill, check_shape
+from emotune.records.clips import Waveform
 from emotune.records.errors import CorpusError
 
 # A list of text, or an Arrow array where one Python object a cell would be too slow or too large.
@@ -23,7 +24,8 @@ class Table:
     """`first_row` is the number that a spreadsheet shows for the first row of data.
 
     `features` lists the columns of numbers in a format that is for features alone. `separator` is set for delimited
-    text. Rows that are put in `ignored`, such as totals, read as empty. `notes` gathers what the user should know.
+    text. Rows that are put in `ignored`, such as totals, read as empty. `audio` has each row's recording, if the
+    table holds them itself. `notes` gathers what the user should know.
     """
 
     path: str
@@ -33,6 +35,7 @@ class Table:
     features: Collection[int] | None = None
     separator: str | None = None
     ignored: Collection[int] = ()
+    audio: Sequence[bytes | Waveform | None] | None = None
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:

@@ -1,5 +1,6 @@
 """ELAN's annotation format, EAF."""
 
+import os
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -12,7 +13,6 @@ from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, i
 from emotune.formats.timeline.turns import Interval, Tier, tiers_of
 from emotune.records.clips import Prediction
 from emotune.records.errors import CorpusError
-from emotune.records.onnx_runtime import os
 
 
 def parse(text: str, path: str, recording: str, wanted: Sequence[str] = ()) -> list[Tier]:

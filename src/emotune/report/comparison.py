@@ -1,0 +1,62 @@
+"""A comparison across corpora, as matrices for people and as LaTeX for a paper."""
+
+import math
+
+from emotune.comparison import Comparison
+from emotune.records.document import Block, Document, Heatmap, Paragraph, Table
+from emotune.report.scores import interval
+from emotune.report.wording import percentage, printable, system_name
+
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}", "]": "{]}"}
+)
+
+
+def comparison_document(result: Comparison) -> Document:
+    blocks: list[Block] = [
+        Paragraph(
+            f"UAR in % over {', '.join(result.classes)}. The diagonal is cross-validation. Alone: nothing of the "
+            "scored clips is used. 0 labels: the model is adapted to them without their labels."
+        )
+    ]
+    for (method, features, setting), cells in result.matrices().items():
+        values = [[cells[a, b].uar if (a, b) in cells else math.nan for b in result.corpora] for a in result.corpora]
+        title = f"{method} on {system_name(features)}, {setting}"
+        blocks.append(Heatmap(title, "trained on", "scored on", result.corpora, result.corpora, values))
+    rows = [
+        [source, target, method, system_name(features), score.setting, percentage(score.uar), interval(score)]
+        for source, target, method, features, score in result.entries
+    ]
+    header = ["source", "target", "method", "features", "setting", "UAR", "95 % interval"]
+    return Document(
+        "Comparison across corpora", [*blocks, Table("Every cell", header, rows), Paragraph(_origin(result))]
+    )
+
+
+def as_latex(result: Comparison) -> str:
+    """A table for each matrix, which needs no package."""
+    lines = [f"% {printable(_origin(result))}"]
+    for (method, features, setting), cells in result.matrices().items():
+        caption = f"UAR (%) with 95 % intervals of {method} on {system_name(features)}, {setting}."
+        lines += [r"\begin{table}", r"\centering", rf"\caption{{{_escaped(caption)}}}"]
+        lines += [rf"\begin{{tabular}}{{l{'r' * len(result.corpora)}}}", r"\hline"]
+        lines += [
+            " & ".join([r"trained on $\backslash$ scored on", *map(_escaped, result.corpora)]) + r" \\",
+            r"\hline",
+        ]
+        for source in result.corpora:
+            scores = (cells.get((source, target)) for target in result.corpora)
+            shown = ("{:.1f} ({:.1f}--{:.1f})".format(each.uar, *each.interval) if each else "" for each in scores)
+            lines.append(" & ".join([_escaped(source), *shown]) + r" \\")
+        lines += [r"\hline", r"\end{tabular}", r"\end{table}", ""]
+    return "\n".join(lines)
+
+
+def _origin(result: Comparison) -> str:
+    made = f"Made by emotune {result.version} with the seeds {', '.join(map(str, result.seeds))}"
+    return f"{made}: {result.command}" if result.command else f"{made}."
+
+
+def _escaped(text: str) -> str:
+    return printable(text).translate(_LATEX)
