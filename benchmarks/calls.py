@@ -4,9 +4,9 @@
     python benchmarks/calls.py speed MANIFESTS
     python benchmarks/calls.py scale MANIFESTS
 
-A call has 20 turns, by two speakers in turn. In every third call six of the caller's turns are angry, and all other turns
-are neutral. Half of the calls have overlapping turns and noise at 20 dB. Calls are 8 kHz mu-law, in two channels and
-in mono. Each corpus's speakers are halved: one half's calls are adapted to, and the other half's are new.
+A call has 20 turns, by two speakers in turn. In every third call six of the caller's turns are angry, and the other
+turns are neutral. Half of the calls have overlapping turns and noise at 20 dB. Calls are 8 kHz mu-law, in two channels
+and in mono. Each corpus's speakers are halved: one half's calls are adapted to, and the other half's are new.
 """
 
 import argparse
@@ -92,7 +92,7 @@ def label_of(segment, truth):
 def by_turn(results, truth):
     """For each turn: whether it is angry, and its main segment's probability of anger and alert. A missed one has 0."""
     rows = []
-    for result, turn in ((result, turn) for result in results for turn in truth[result.path]):
+    for result, turn in ((each, turn) for each in results for turn in truth[each.path]):
         segment = max(result.segments, key=lambda each: shared_seconds(each, turn))
         found = shared_seconds(segment, turn) > 0
         rows.append((turn[3] == "anger", found * segment.probabilities["anger"], found and bool(segment.alert)))

@@ -15,7 +15,7 @@ from sklearn.svm import LinearSVC
 
 import emotune
 from emotune.records.errors import CorpusError, OptionError
-from tests.test_adaptation import FOUR, answers, table
+from tests.test_adaptation import FOUR, answers, relabelled, table
 from tests.test_recordings import run
 
 NAMES = ["a_1.csv", "b&c.csv", "d.csv"]
@@ -122,12 +122,13 @@ def test_a_function_is_a_feature_set(examples):
 
     result = emotune.evaluate(examples / "labels.csv", features=spectrum, method="svm")
     assert 48 <= len(lengths) < 60 and "spectrum" in result.scores[0].system
-    with pytest.raises(emotune.EmotuneError, match="numbers"):
+    with pytest.raises(emotune.EmotuneError, match="must always give"):
         emotune.evaluate(examples / "labels.csv", features=lambda samples: samples[::100], method="svm")
 
 
 def test_votes_in_columns_or_in_rows_are_the_same_soft_labels():
-    whole, random = table(4, 96), np.random.default_rng(0)
+    whole, random = table(4, 96, shift=3, labels=(np.arange(96) + 1) % 4), np.random.default_rng(0)
+    whole = relabelled(whole, [FOUR[n % 4] for n in range(96)])  # At odds with the base, so that labels count.
     heard = [[clip.label, clip.label, random.choice(FOUR)] for clip in whole.clips]
     save("columns.csv", whole, **{f"votes_{name}": [each.count(name) for each in heard] for name in FOUR})
     thrice = whole.with_clips(clip for clip in whole.clips for _ in range(3))

@@ -124,4 +124,4 @@ def test_ratings_of_audio_are_predicted_followed_over_time_and_summarised(exampl
     assert "arousal" in Path("timeline.svg").read_text()
     with pytest.raises(OptionError, match="gives ratings"):
         run(f"timeline {call} -o call.TextGrid")
-    assert any("arousal" in name for name in read(run(f"summary {call} --format csv --report all.html").stdout)[0])
+    assert any("arousal" in name for name in read(run(f"summary {call} --format csv").stdout)[0])

@@ -179,9 +179,9 @@ def corrected_in_praat(path):
 
 def corrected_in_elan(path):
     text = Path(path).read_text()
-    first, second = re.findall(r"<ANNOTATION_VALUE>(\w+)<", text)[:2]
+    first = re.findall(r"<ANNOTATION_VALUE>(\w+)<", text)[0]
     text = text.replace(f"<ANNOTATION_VALUE>{first}<", "<ANNOTATION_VALUE>Confused<", 1)
-    marks = [found for found in re.finditer(r">channel 1: \w+<", text)]
+    marks = list(re.finditer(r">channel 1: \w+<", text))
     Path(path).write_text(text[: marks[1].start()] + "><" + text[marks[1].end() :])
 
 
@@ -209,7 +209,8 @@ def test_corrected_annotations_read_back_as_labels_and_unchanged_ones_do_not(for
 def test_a_span_whose_boundary_was_moved_takes_the_place_of_its_segment():
     first, *others = rows("timeline calls/a.opus")
     Path("moved.csv").write_text(
-        f"path,label,start,end,channel\ncalls/a.opus,anger,{float(first['start']) + 0.2},{first['end']},{first['channel']}\n"
+        "path,label,start,end,channel\n"
+        f"calls/a.opus,anger,{float(first['start']) + 0.2},{first['end']},{first['channel']}\n"
     )
     assert (
         f"{len(others) + 1} clips, 1 of them labelled"

@@ -245,7 +245,7 @@ def kept_rows(model: Model) -> TrainingSet | None:
 def with_adaptation(
     model: Model, target: Features, labelled: np.ndarray, adapter: Adapter, head: Head, targets: np.ndarray
 ) -> Model:
-    """The model with a new adapted head. `labelled` is a mask of the target, and `targets` are for the adapter's rows."""
+    """The model with a new adapted head. `labelled` masks the target, and `targets` are for the adapter's rows."""
     history = (*model.card.history, corpus_record("adapted", target.corpus, int(labelled.sum())))
     prints, old = target.fingerprints, model.seen
     seen = Seen(old.trained, _union(old.labelled, prints[labelled]), _union(old.unlabelled, prints[~labelled]))

@@ -1,8 +1,8 @@
 """Placing an alert's threshold, so that a chosen share of the other clips of new speakers reach it.
 
 A few labels cannot show a rate of one in a hundred, so every clip helps. Each is scored by a model that was adapted
-without its speaker. A logistic regression on the labelled ones turns a score into the chance that the clip is not of the
-class, and the false alarms are counted with those chances as weights. Which clips were labelled may depend on their
+without its speaker. A logistic regression on the labelled ones turns a score into the chance that the clip is not of
+the class, and the false alarms are counted with those chances as weights. Which clips were labelled may depend on their
 scores, as with `suggest`, without biasing that regression.
 """
 
@@ -37,7 +37,7 @@ def checked_request(request: AlertRequest | tuple[str, float] | str, classes: Se
 
 
 def place_alert(request: AlertRequest, adapter: Adapter, targets: np.ndarray, head: Head, number: int) -> Alert:
-    """The alert for the class with this `number` of the `head` that was adapted with `targets` for the adapter's rows."""
+    """The alert for class `number` of the `head` that was adapted with `targets` for the adapter's rows."""
     rows = replace(adapter.rows, targets=targets, seen=None)
     rows = rows.rows(np.sort(np.argsort(~rows.labelled, kind="stable")[:_MOST_CLIPS]))
     units = np.unique(np.where(rows.speakers == "", rows.copies.astype(str), rows.speakers), return_inverse=True)[1]

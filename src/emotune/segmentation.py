@@ -133,7 +133,7 @@ def segmented(whole: Corpus, splitting: Splitting = SPLITTING, runtime: Runtime 
 
 
 def recordings_in(inputs: Inputs, reading: ReadOptions = READING) -> Corpus:
-    """What there is to follow over time. A folder stands for its whole recordings, whatever spans its manifest lists."""
+    """What there is to follow over time. A folder stands for its whole recordings, not its manifest's spans."""
     parts = []
     for each in each_input(inputs):
         part = corpus(each, reading=reading)
@@ -249,7 +249,7 @@ def _store(cache: FeatureCache, key: bytes, found: _Found) -> None:
 
 
 def _lengths(recordings: Sequence[Clip], runtime: Runtime) -> list[float]:
-    """Each one's seconds, or 0 if it cannot be read. The cache goes by size and date, so that no file is opened twice."""
+    """Each one's seconds, or 0 if it cannot be read. The cache goes by size and date, so no file is opened twice."""
 
     def key(clip: Clip) -> bytes:
         with suppress(OSError):

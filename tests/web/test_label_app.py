@@ -203,7 +203,7 @@ def test_the_command_refuses_to_save_over_an_input(calls, model, monkeypatch):
         "-o base.emotune --model base.emotune",
         "-o x.csv --labels x.csv",
     ):
-        with pytest.raises(OptionError, match="would overwrite the input|is a model, but"):
+        with pytest.raises(OptionError, match=r"would overwrite the input|is a model, but"):
             CliRunner().invoke(app, f"label labels.csv --port 0 {options}".split(), catch_exceptions=False)
 
 

@@ -38,7 +38,7 @@ FEATURE_FORMATS = (".csv", ".parquet", ".npz", ".arff")
 
 
 def is_own(table: Table) -> bool:
-    """Whether the `features` command wrote it: the fields, any other columns of the manifest, a status, and features."""
+    """Whether the `features` command wrote it: the fields, the manifest's other columns, a status, and features."""
     return table.header[: len(FIELDS)] == list(FIELDS) and "status" in table.header[len(FIELDS) : -1][:101]
 
 

@@ -1,7 +1,7 @@
 """Continuous targets, such as arousal, by kernel ridge regression, and their adaptation by regressing the residuals.
 
-Targets are shaped (clips, 2 x ratings): each rating or zero, and then whether each is there. A row with no rating is thus
-all zero, like an unlabelled row of classes, so that the `Adapter` and its guard serve both.
+Targets are shaped (clips, 2 x ratings): each rating or zero, and then whether each is there. A row with no rating is
+thus all zero, like an unlabelled row of classes, so that the `Adapter` and its guard serve both.
 """
 
 from collections.abc import Sequence

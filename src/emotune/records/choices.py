@@ -7,7 +7,7 @@ Choices = Any
 
 
 class Supplied(str):
-    """The name of a caller's own classifier or feature function, which carries that `value` to where names are looked up."""
+    """The name of a caller's own classifier or feature function. It carries that `value` to where it is needed."""
 
     value: Any
 

@@ -29,8 +29,8 @@ def _summary(result: Evaluation) -> Iterator[Block]:
     )
     if agreed := result.agreement:
         yield Paragraph(
-            f"On {counted(agreed.clips, 'clip')} with several votes, two raters choose the same class {agreed.raters:.1f} % "
-            f"of the time, and the model the same as a rater {agreed.model:.1f} %."
+            f"On {counted(agreed.clips, 'clip')} with several votes, two raters choose the same class "
+            f"{agreed.raters:.1f} % of the time, and the model the same as a rater {agreed.model:.1f} %."
         )
     if result.alert:
         precision, recall, false_alarms = ("unknown" if each is None else f"{each:.1f} %" for each in result.alert[1:])

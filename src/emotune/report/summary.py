@@ -65,9 +65,10 @@ def summary_document(summary: Summary, rank: str | None = None, *, audio: bool =
     hours = sum(each.seconds for each in summary.recordings) / 3600
     blocks: list[Block] = [
         Paragraph(
-            f"{counted(len(summary.recordings), 'recording')}, {hours:,.1f} hours in all, ranked by {name}. Strength is "
-            f"the mean probability of {name} in a recording's {_STRONGEST} strongest segments, and share is the part of "
-            "its speaking time that has this label. Both are estimates from the sound alone, so listen before you act."
+            f"{counted(len(summary.recordings), 'recording')}, {hours:,.1f} hours in all, ranked by {name}. Strength "
+            f"is the mean probability of {name} in a recording's {_STRONGEST} strongest segments, and share is the "
+            "part of its speaking time that has this label. Both are estimates from the sound alone, so listen before "
+            "you act."
         ),
         *([Paragraph(summary.alert.described())] if summary.alert else []),
         Table("Ranking" + (f", the first {_RANKED:,}" if len(ranked) > _RANKED else ""), [*header, *others], rows),
