@@ -33,7 +33,7 @@ def give(client, clip, label, was=None):
 
 
 def names(state):
-    return [each["name"] for each in state["classes"]]
+    return [each["name"] for each in state["classes"] if each["offered"]]
 
 
 def test_each_clip_offered_is_the_one_that_suggest_gives(labeller, calls, model):
@@ -42,11 +42,11 @@ def test_each_clip_offered_is_the_one_that_suggest_gives(labeller, calls, model)
     assert names(state) == CLASSES and "guess" not in state
     for label in CLASSES[:3]:
         clip = state["clip"]
-        assert set(clip) == {"id", "name", "speaker", "start", "end"}
+        assert set(clip) == {"id", "name", "speaker", "start", "end", "label"}
         assert clip["name"] == Path(model.suggest(calls, 1, classes=CLASSES)[0].path).name
         state = give(client, clip, label).json()
         assert rows(calls)[clip["name"]]["label"] == label
-    assert [each["count"] for each in state["classes"]] == [9, 9, 9, 8]
+    assert [each["labels"] for each in state["classes"]] == [9, 9, 9, 8]
 
 
 def test_the_guess_is_made_without_the_label_and_undo_restores_the_file(labeller, calls):
@@ -55,8 +55,8 @@ def test_the_guess_is_made_without_the_label_and_undo_restores_the_file(labeller
     for label in ("anger", "sadness"):
         guesses.append(give(client, clip, label).json()["guess"])
         assert client.get(f"/clips/{clip['id']}/audio").status_code == 200
-        assert give(client, clip, None, was=label).json()["clip"] == clip
-    assert guesses[0] == guesses[1] and guesses[0]["label"] in CLASSES
+        assert give(client, clip, None, was=label).json()["changed"] == clip
+    assert guesses[0] == guesses[1] and guesses[0]["label"] in names(client.get("/state").json())
     assert Path(calls).read_bytes() == before
 
 
@@ -145,8 +145,8 @@ def test_other_labels_are_left_alone_until_their_class_is_added(labeller, calls)
     assert (names(state), state["clips"]) == (["anger", "sadness"], 32)
     assert give(client, state["clip"], "neutral").status_code == 422
     state = client.post("/classes", json={"name": " Happy "}).json()
-    assert (state["classes"][-1], state["clips"]) == ({"name": "happiness", "count": 8}, 40)
-    for body in ({"name": " "}, {"name": "x" * 201}, {"name": "a\x00b"}, {}, []):
+    assert (state["classes"][2], state["clips"]) == ({"name": "happiness", "key": 2, "offered": True, "labels": 8}, 40)
+    for body in ({"name": " "}, {"name": "x" * 201}, {"name": "a\x00b"}, {"name": "?"}, {"name": "n/a"}, {}, []):
         assert client.post("/classes", json=body).status_code == 422
     assert client.post("/classes", content=bytes(200_000)).status_code == 413
 
@@ -160,6 +160,37 @@ def test_the_saved_model_and_the_estimate_are_those_of_adapt(labeller, calls, mo
     assert [point["labels"] for point in curve] == [8, 11, 16, 23, 32]
     assert [curve[-1]["before"], curve[-1]["uar"]] == [score.uar for score in expected.summary.estimates]
     assert all(point["low"] < point["uar"] <= point["high"] for point in curve)
+
+
+@pytest.mark.parametrize("classes", [None, "anger,sadness"])
+def test_keys_classes_and_the_model_outlast_a_restart(labeller, calls, model, classes):
+    client = labeller(calls, classes)
+    for name in ("bored to tears", "aloof"):
+        state = client.post("/classes", json={"name": name}).json()
+    # Enough for nearly every clip to have a label, which changes the classes that `adapt` chooses.
+    for label in ["aloof", *["anger", "sadness"] * 6]:
+        state = give(client, state["clip"], label).json()
+    before = emotune.load(client.post("/model").json()["path"]).predict(calls)
+    again = labeller(calls, classes)
+    assert again.get("/state").json()["classes"] == state["classes"]
+    assert emotune.load(again.post("/model").json()["path"]).predict(calls) == before
+    assert model.adapt(calls, classes=classes and f"{classes},aloof").predict(calls) == before
+
+
+def test_a_class_that_is_switched_off_keeps_its_labels_and_its_key(labeller, calls, model):
+    client, labels = labeller(calls), Path(calls).read_bytes()
+    first = client.get("/state").json()
+    for name in set(names(first)) - {"anger", "sadness"}:
+        client.post("/classes", json={"name": name, "offered": False}).raise_for_status()
+    assert "two classes" in client.post("/classes", json={"name": "anger", "offered": False}).json()["detail"]
+    assert "two classes" in client.post("/renamings", json={"old": "anger", "new": "sad"}).json()["detail"]
+    saved = emotune.load(client.post("/model").json()["path"])
+    assert saved.predict(calls) == model.adapt(calls, classes="anger,sadness").predict(calls)
+    for name in names(first):
+        state = client.post("/classes", json={"name": name}).json()
+    assert state["classes"] == first["classes"] and Path(calls).read_bytes() == labels
+    Path(calls).with_suffix(".classes.json").write_text("[]")
+    assert "labels.classes.json is not a list of classes" in client.get("/state").json()["detail"]
 
 
 def test_random_labels_get_an_estimate_near_chance(labeller, calls):

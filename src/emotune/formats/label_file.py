@@ -6,16 +6,17 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from types import EllipsisType
 
 from filelock import FileLock
 
 from emotune.formats.cells import csv_line, labeller, why_not_a_class
-from emotune.formats.corpus import DEFAULTS, corpus_files, read_with_manifests, reading, refuse_overwrite
+from emotune.formats.corpus import DEFAULTS, corpus_files, read_corpus, read_with_manifests, reading, refuse_overwrite
 from emotune.formats.locate import file_identities
 from emotune.formats.manifest import relative_to, write_manifest
+from emotune.formats.other_columns import with_other_columns
 from emotune.formats.published import with_codes
 from emotune.formats.roles import find_roles
 from emotune.formats.table_clips import guess_marks
@@ -50,34 +51,47 @@ def is_storable(label: str) -> bool:
 class LabelFile:
     """The labels of a corpus, open for editing from any thread or process.
 
-    A CSV or TSV manifest is edited in place. For any other corpus, or with `output`, the labels go to a native
-    manifest, which is created if need be and otherwise resumed. `path` is the file that changes.
+    A CSV or TSV manifest is edited in place, unless it has a row for each rater. For any other corpus, or with
+    `output`, the labels go to a native manifest, which is created if need be and otherwise resumed. `path` is the file
+    that changes. `segmented` cuts long recordings, and the file lists all their segments from the start.
     """
 
-    def __init__(self, source: PathLike, options: ReadOptions = DEFAULTS, output: PathLike | None = None) -> None:
+    def __init__(
+        self,
+        source: PathLike,
+        options: ReadOptions = DEFAULTS,
+        output: PathLike | None = None,
+        segmented: Callable[[Corpus], Corpus] = lambda corpus: corpus,
+    ) -> None:
         source = os.fspath(source)
         corpus, manifests = read_with_manifests(source, options)
         if corpus.columns is not None:
             raise CorpusError(f"{source} is a feature table, with no audio to listen to. Give the recordings instead.")
         own = manifests[0] if len(manifests) == 1 and table_format(manifests[0]) == "delimited" else None
-        self.path = os.fspath(output) if output is not None else own or _beside(source)
+        usual = own or _beside(source)
+        if own and _has_rows_for_raters(own, options):
+            own, usual = None, _beside(own)
+        self.path = os.fspath(output) if output is not None else usual
         if table_format(self.path) != "delimited":
             raise OptionError(f"Labels are kept as CSV, but {self.path} has another extension. End it in .csv.")
+        self._identity = file_identities()
         if own and os.path.exists(self.path) and os.path.samefile(own, self.path):
             self._options = options
         else:
             refuse_overwrite(self.path, corpus_files(source, corpus))
             self._options = ReadOptions(labels={name: name for name in corpus.classes}, channel=options.channel)
-        self._corpus = corpus
-        self._identity = file_identities()
-        self._keys = self._keys_of(corpus.clips)
+            corpus = self._with_listed_segments(corpus)
+        self._corpus = segmented(corpus)
+        self._keys = self._keys_of(self._corpus.clips)
         self._guard = threading.Lock()
         self._data: bytes | None = None
         if not os.path.exists(self.path):
             with self._locked():
                 if not os.path.exists(self.path):
-                    write_manifest(corpus.clips, self.path)
+                    write_manifest(self._corpus.clips, self.path)
         self._refresh()
+        if self._unlisted_segments():
+            self._change(self._unlisted_segments)
 
     @property
     def corpus(self) -> Corpus:
@@ -97,24 +111,45 @@ class LabelFile:
         """
         if not 0 <= index < len(self._keys):
             raise OptionError(f"There is no clip {index}. Choose one from 0 to {len(self._keys) - 1}.")
-        name = canonical_label(label or "")
-        if name and not is_storable(name):
-            raise OptionError(f"A label is up to {MAX_LABEL_LENGTH} printable characters, unlike {name[:60]!r}.")
+        name, clip = canonical_label(label or ""), self._corpus.clips[index]
+
+        def change() -> dict[int, str | None]:
+            if was is not ... and (found := self._label(index)) not in (canonical_label(was or ""), name):
+                done = f"labelled {found}" if found else "cleared"
+                raise LabelConflictError(
+                    f"{os.path.basename(clip.path)} was meanwhile {done} in another tab or program. That stands.", found
+                )
+            return {index: name}
+
+        self._change(change)
+
+    def rename(self, old: str, new: str) -> None:
+        """Give every clip of one class another, all at once."""
+        self._change(lambda: {index: new for index in range(len(self._keys)) if self._label(index) == old})
+
+    def _label(self, index: int) -> str | None:
+        return self._labels.get(self._keys[index], self._corpus.clips[index].label)
+
+    def _with_listed_segments(self, corpus: Corpus) -> Corpus:
+        """A whole recording that was cut in an earlier sitting keeps those segments, whatever the options are now."""
+        if not os.path.exists(self.path):
+            return corpus
+        cut = {self._identity(clip.path) for clip in corpus.clips if _is_segment(clip)}
+        whole = {self._identity(clip.path) for clip in corpus.clips} - cut
+        listed = filter(_is_segment, read_corpus(self.path, self._options).clips)
+        return corpus.with_clips([*corpus.clips, *(clip for clip in listed if self._identity(clip.path) in whole)])
+
+    def _unlisted_segments(self) -> dict[int, str | None]:
+        clips = enumerate(self._corpus.clips)
+        return {index: clip.label for index, clip in clips if _is_segment(clip) and self._keys[index] not in self._rows}
+
+    def _change(self, changes: Callable[[], Mapping[int, str | None]]) -> None:
+        """Write the labels, by index, that `changes` gives for the file as it is by then."""
         with self._locked():
             for _ in range(10):
                 self._refresh()
-                clip = self._corpus.clips[index]
-                found = self._labels.get(self._keys[index], clip.label)
-                if was is not ... and found not in (canonical_label(was or ""), name):
-                    change = f"labelled {found}" if found else "cleared"
-                    raise LabelConflictError(
-                        f"{os.path.basename(clip.path)} was meanwhile {change} in another tab or program. That stands.",
-                        found,
-                    )
-                try:
-                    return self._write(index, name)
-                except _ChangedMeanwhile:
-                    continue
+                with suppress(_ChangedMeanwhile):
+                    return self._write(changes())
         raise EmotuneError(f"{self.path} keeps changing, so the label was not saved. Close the program that writes it.")
 
     def _refresh(self) -> None:
@@ -134,22 +169,26 @@ class LabelFile:
         self._text = EditableCsv(data, table.separator or ",", self.path, self._options.encoding)
         self._data = data
 
-    def _write(self, index: int, label: str | None) -> None:
-        key, seen = self._keys[index], self._data
-        self._data = None  # Until the change is on disk, what is in memory cannot be trusted.
-        reshaped = "label" not in self._roles or key not in self._rows
-        self._need_column("label")
-        if key not in self._rows:
-            self._add_row(key, self._corpus.clips[index])
-        self._text.set(self._rows[key], self._roles["label"], self._spelling(label))
-        # Without this, a label that agrees with the model would read back as its guess.
-        for column in guess_marks(self._table, self._roles["label"]):
-            self._text.set(self._rows[key], column, None)
+    def _write(self, labels: Mapping[int, str | None]) -> None:
+        seen, self._data = self._data, None  # Until the change is on disk, what is in memory cannot be trusted.
+        unlisted = [index for index in labels if self._keys[index] not in self._rows]
+        reshaped = unlisted or "label" not in self._roles
+        self._need_role("label")
+        self._add_rows(unlisted)
+        marks = guess_marks(self._table, self._roles["label"])
+        spelt = {label: self._spelling(label) for label in set(labels.values())}
+        for index, label in labels.items():
+            row = self._rows[self._keys[index]]
+            self._text.set(row, self._roles["label"], spelt[label])
+            # Without this, a label that agrees with the model would read back as its guess.
+            for column in marks:
+                self._text.set(row, column, None)
         try:
             data = self._text.encoded()
         except UnicodeEncodeError as error:
+            lacking = error.object[error.start : error.end]
             raise OptionError(
-                f"{self.path} is in {error.encoding}, which lacks {label!r}. Save it as UTF-8."
+                f"{self.path} is in {error.encoding}, which lacks {lacking!r}. Save it as UTF-8."
             ) from error
         with atomic_path(self.path) as temporary:
             with temporary.open("wb") as file:
@@ -161,10 +200,13 @@ class LabelFile:
                 raise _ChangedMeanwhile
         _sync_folder(self.path)
         if not reshaped:
-            self._data, self._labels[key] = data, label
+            self._data = data
+            self._labels |= {self._keys[index]: label for index, label in labels.items()}
 
     def _spelling(self, label: str | None) -> str | None:
         """The text that reads back as this label under the user's label map."""
+        if label and not is_storable(label):
+            raise OptionError(f"A label is up to {MAX_LABEL_LENGTH} printable characters, unlike {label[:60]!r}.")
         read = labeller(self._label_map)
         if label and label not in map(read, self._label_map) and (kind := why_not_a_class(label)):
             raise OptionError(f"The label {label!r} is {kind}, not a class. Choose a short name.")
@@ -173,36 +215,47 @@ class LabelFile:
                 return text
         raise OptionError(f"The label {label!r} would be read back as {read(label) or 'no label'!r}. Choose another.")
 
-    def _need_column(self, role: str) -> None:
+    def _need_role(self, role: str) -> None:
         if role in self._roles:
             return
-        header, header_row = self._table.header, self._table.first_row - 2
+        self._roles[role] = self._add_column(role)
+        # Labels and speakers that came from the names of folders or files would be lost once the table has its own.
+        for key, clip in zip(self._keys, self._corpus.clips, strict=True):
+            value = self._spelling(clip.label) if role == "label" else clip.speaker if role == "speaker" else None
+            if value and key in self._rows:
+                self._text.set(self._rows[key], self._roles[role], value)
+
+    def _add_column(self, name: str) -> int:
+        header = self._table.header
         if not any(header):  # A bare list of paths.
-            header_row += 1
             header[self._roles["path"]] = "path"
-            self._text.insert_row(header_row, list(header))
+            self._text.insert_row(self._table.first_row - 1, list(header))
             self._table.first_row += 1
             self._rows = {key: row + 1 for key, row in self._rows.items()}
-        self._roles[role] = len(header)
-        header.append(role)
-        self._text.add_column(header_row, self._roles[role], role)
-        if role == "label":  # Labels that came from folder names would be lost once the table has its own.
-            for key, clip in zip(self._keys, self._corpus.clips, strict=True):
-                if clip.label and key in self._rows:
-                    self._text.set(self._rows[key], self._roles[role], self._spelling(clip.label))
+        self._text.add_column(self._table.first_row - 2, len(header), name)
+        header.append(name)
+        return len(header) - 1
 
-    def _add_row(self, key: _Key, clip: Clip) -> None:
-        """For a file that the table does not list, or no longer does."""
-        clip = clip._replace(path=relative_to(self._options.root or os.path.dirname(self.path))(clip.path))
-        for role in ("start", "end", "channel"):
-            if getattr(clip, role) not in (None, self._options.channel if role == "channel" else None):
-                self._need_column(role)
-        cells: list[object] = [None] * len(self._table.header)
-        for role, column in self._roles.items():
-            value, unit = getattr(clip, role, None), seconds_per_unit(self._table.header[column])
-            cells[column] = round(value / unit, 9) if isinstance(value, float) else value
-        self._rows[key] = max(self._rows.values()) + 1
-        self._text.insert_row(self._rows[key], cells)
+    def _add_rows(self, indices: list[int]) -> None:
+        """For clips that the table does not list, or no longer does."""
+        clips = [self._corpus.clips[index] for index in indices]
+        for role in ("speaker", "start", "end", "channel"):
+            implied = self._options.channel if role == "channel" else None
+            if any(getattr(clip, role) not in (None, implied) for clip in clips):
+                self._need_role(role)
+        for name in dict.fromkeys(name for clip in clips for name, _ in clip.extra):
+            if name not in self._table.header:
+                self._add_column(name)
+        relative, header = relative_to(self._options.root or os.path.dirname(self.path)), self._table.header
+        for row, (index, clip) in enumerate(zip(indices, clips, strict=True), max(self._rows.values()) + 1):
+            cells: list[object] = list(map(dict(clip.extra).get, header))
+            for role, column in self._roles.items():
+                value = relative(clip.path) if role == "path" else getattr(clip, role, None)
+                cells[column] = (
+                    round(value / seconds_per_unit(header[column]), 9) if isinstance(value, float) else value
+                )
+            self._rows[self._keys[index]] = row
+            self._text.insert_row(row, cells)
 
     def _keys_of(self, clips: Iterable[Clip]) -> list[_Key]:
         seen: Counter[_Key] = Counter()
@@ -240,6 +293,16 @@ class LabelFile:
 
 class _ChangedMeanwhile(Exception):
     pass
+
+
+def _is_segment(clip: Clip) -> bool:
+    return clip.end is not None or bool(clip.start)
+
+
+def _has_rows_for_raters(path: str, options: ReadOptions) -> bool:
+    table = delimited.parse(decode(read_bytes(path), path, options.encoding), path, options)
+    clips, rows = read_manifest(table, roles := find_roles(table, options), options)
+    return len(with_other_columns(clips, table, roles, rows, options)) < len(clips)
 
 
 def _beside(source: str) -> str:

@@ -1,16 +1,18 @@
 """The server behind the labelling page."""
 
+import math
 import os
+from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Query, Request, Response
 from pydantic import BaseModel
 from starlette.background import BackgroundTask
 
 from emotune.audio.decode import as_wav
 from emotune.formats.label_file import LabelConflictError
-from emotune.labelling import Labelling, UnknownClipError
+from emotune.labelling import Entry, Labelling, UnknownClipError
 from emotune.model_file import write_model
 from emotune.records.clips import Clip
 from emotune.records.errors import AudioError, CorpusError, OptionError
@@ -18,7 +20,8 @@ from emotune.web.access import Access
 from emotune.web.admission import bounded_body
 from emotune.web.site import Json, make_site
 
-PLAYED_SECONDS = 120
+PLAYED_SECONDS, SECONDS_AROUND = 120, 8
+_UNUSABLE_NAMED = 50
 _MAX_BODY = 100_000
 _STATUSES: dict[type[Exception], int] = {
     UnknownClipError: 404,
@@ -34,8 +37,14 @@ class _Change(BaseModel):
     was: str | None = None
 
 
-class _NewClass(BaseModel):
+class _Switch(BaseModel):
     name: str
+    offered: bool = True
+
+
+class _Renaming(BaseModel):
+    old: str
+    new: str
 
 
 async def _body(request: Request) -> bytes:
@@ -46,20 +55,31 @@ Body = Annotated[bytes, Depends(_body)]
 
 
 def label_app(session: Labelling, title: str, output: Path, access: Access) -> FastAPI:
-    """Each change answers with the whole state, whose `clip` is the one to hear next."""
+    """Each change answers with the whole state, with the clip that was `changed` and the `clip` to hear next."""
     app = make_site("label.html", access, _STATUSES, openapi_url=None)
+    # A clip is named by its path from the folder that holds them all.
+    levels = zip(*{Path(os.path.abspath(clip.path)).parent.parts for clip in session.file.corpus.clips}, strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
 
-    def state(back_to: str | None = None, **more: Any) -> Response:
+    def place(clip: Clip) -> dict[str, object]:
+        return {"name": "/".join(Path(os.path.abspath(clip.path)).parts[shared:]), "start": clip.start, "end": clip.end}
+
+    def described(entry: Entry) -> dict[str, object]:
+        known = {"id": entry.id, **place(entry.clip), "speaker": entry.clip.speaker, "label": entry.clip.label}
+        return known | ({"guess": entry.guess._asdict()} if entry.guess else {})
+
+    def state(changed: str | None = None, **more: Any) -> Response:
         progress = session.state()
-        clip_id = back_to or progress.next
         return Json(
             {
                 "corpus": title,
                 "labels_file": session.file.path,
-                "classes": [{"name": label, "count": count} for label, count in progress.counts.items()],
+                "classes": [each._asdict() for each in progress.classes],
                 "clips": progress.clips,
                 "skipped": progress.skipped,
-                "clip": clip_id and _described(clip_id, session.clip(clip_id)),
+                "unusable": len(session.unusable),
+                "clip": progress.next and described(progress.next),
+                "changed": changed and described(session.entry(changed)),
                 "played_seconds": PLAYED_SECONDS,
                 **more,
             }
@@ -69,24 +89,42 @@ def label_app(session: Labelling, title: str, output: Path, access: Access) -> F
     def current() -> Response:
         return state()
 
+    @app.get("/clips")
+    def listed(
+        show: Literal["labelled", "surest", "doubtful"], count: Annotated[int, Query(ge=1)], only: str = ""
+    ) -> Response:
+        entries = session.labelled() if show == "labelled" else session.predicted()[:: 1 if show == "surest" else -1]
+        chosen = [entry for entry in entries if only in ("", (entry.guess or entry.clip).label)]
+        return Json({"total": len(chosen), "clips": [described(entry) for entry in chosen[:count]]})
+
+    @app.get("/unusable")
+    def unusable() -> Response:
+        return Json([place(clip) | {"error": error} for clip, error in session.unusable[:_UNUSABLE_NAMED]])
+
     @app.get("/clips/{clip_id}/audio")
-    def audio(clip_id: str) -> Response:
-        return Response(
-            as_wav(session.clip(clip_id), PLAYED_SECONDS),
-            media_type="audio/wav",
-            background=BackgroundTask(session.refit),
-        )
+    def audio(clip_id: str, around: bool = False) -> Response:
+        """`around` adds what comes before and after a segment, from all channels."""
+        clip, seconds = session.entry(clip_id).clip, float(PLAYED_SECONDS)
+        if around:
+            start = max((clip.start or 0) - SECONDS_AROUND, 0)
+            seconds = min((clip.end or math.inf) + SECONDS_AROUND - start, seconds)
+            clip = Clip(clip.path, start=start)
+        return Response(as_wav(clip, seconds), media_type="audio/wav", background=BackgroundTask(session.refit))
+
+    @app.get("/clips/{clip_id}/recording")
+    def recording(clip_id: str) -> Response:
+        return Json([described(entry) for entry in session.recording(clip_id)])
 
     @app.put("/clips/{clip_id}/label")
     def label(clip_id: str, body: Body) -> Response:
         change = _Change.model_validate_json(body)
         guess = session.label(clip_id, change.label, change.was)
-        return state(None if change.label else clip_id, guess=guess and guess._asdict())
+        return state(clip_id, guess=guess and guess._asdict())
 
     @app.put("/clips/{clip_id}/skip")
     def skip(clip_id: str) -> Response:
         session.skip(clip_id)
-        return state()
+        return state(clip_id)
 
     @app.delete("/clips/{clip_id}/skip")
     def unskip(clip_id: str) -> Response:
@@ -99,8 +137,14 @@ def label_app(session: Labelling, title: str, output: Path, access: Access) -> F
         return state()
 
     @app.post("/classes")
-    def add_class(body: Body) -> Response:
-        return state(added=session.add_class(_NewClass.model_validate_json(body).name))
+    def switch_class(body: Body) -> Response:
+        switch = _Switch.model_validate_json(body)
+        return state(name=session.switch_class(switch.name, switch.offered))
+
+    @app.post("/renamings")
+    def rename_class(body: Body) -> Response:
+        renaming = _Renaming.model_validate_json(body)
+        return state(name=session.rename_class(renaming.old, renaming.new))
 
     @app.get("/curve")
     def curve() -> Response:
@@ -114,8 +158,3 @@ def label_app(session: Labelling, title: str, output: Path, access: Access) -> F
         return Json({"path": str(path), "labels": labels, "classes": model.classes, "terms": model.card.terms})
 
     return app
-
-
-def _described(clip_id: str, clip: Clip) -> dict[str, object]:
-    name = os.path.basename(clip.path)
-    return {"id": clip_id, "name": name, "speaker": clip.speaker, "start": clip.start, "end": clip.end}

@@ -18,6 +18,8 @@ export function clock(seconds, decimals = 1) {
   return `${Math.floor(rounded / 60)}:${(rounded % 60).toFixed(decimals).padStart(decimals ? 3 + decimals : 2, "0")}`;
 }
 
+export const spanOf = ({ start, end }) => (start || end ? `${clock(start ?? 0)} to ${end ? clock(end) : "the end"}` : "");
+
 function filled(node, { style = {}, ...attributes }, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   for (const [name, value] of Object.entries(style)) node.style.setProperty(name, value);
@@ -31,7 +33,7 @@ export const svg = (tag, attributes = {}, ...children) =>
 
 export function showProblem(message) {
   byId("problem").textContent = message ?? "";
-  byId("problem").hidden = !message;
+  byId("trouble").hidden = !message;
 }
 
 export function playFrom(player, blob) {
@@ -45,11 +47,16 @@ export async function request(path, options) {
   try {
     response = await fetch(path, options);
   } catch (error) {
-    throw error.name === "AbortError" ? error : new Error("The server does not answer. Start it again, and retry.");
+    throw error.name === "AbortError" ? error : new Error("The server does not answer. Check that it is running, and retry.");
   }
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
   throw Object.assign(new Error(detail ?? `The server failed with status ${response.status}.`), { status: response.status });
+}
+
+export async function call(method, path, body) {
+  const headers = { "Content-Type": "application/json" };
+  return (await request(path, { method, headers, body: JSON.stringify(body) })).json();
 }
 
 // The token is in a cookie by now, and should not stay in the address bar.

@@ -1,9 +1,21 @@
 // The estimate of accuracy against the number of labels.
-import { byId, counted, percent, svg } from "./common.js";
+import { byId, call, counted, percent, showProblem, svg } from "./common.js";
 
 const [LEFT, RIGHT, TOP, BOTTOM] = [38, 294, 6, 120];
+let requests = Promise.resolve();
+let waiting = false;
 
-export function drawCurve(points) {
+/** One request at a time, and at most one more waits. */
+export function updateCurve() {
+  if (waiting) return;
+  waiting = true;
+  requests = requests.then(() => {
+    waiting = false;
+    return call("GET", "curve").then(drawCurve, (error) => error.status && showProblem(error.message));
+  });
+}
+
+function drawCurve(points) {
   byId("estimate").hidden = !points.length;
   byId("no-estimate").hidden = points.length > 0;
   if (!points.length) return;
@@ -13,8 +25,8 @@ export function drawCurve(points) {
   // A single point is drawn as a level.
   const line = (key) => [`${LEFT},${y(first[key])}`, ...points.map((point) => `${x(point.labels)},${y(point[key])}`)];
   byId("score").textContent = percent(last.uar / 100);
-  byId("interval").textContent = `95\u00a0% interval ${Math.round(last.low)} to ${Math.round(last.high)}`;
-  byId("dashes").hidden = last.before === null;
+  const before = last.before === null ? "" : ` The model that you started from gets ${percent(last.before / 100)} (dashed).`;
+  byId("interval").textContent = `The true figure is probably between ${Math.round(last.low)} and ${percent(last.high / 100)}.${before}`;
   byId("curve").replaceChildren(
     ...[0, 50, 100].flatMap((score) => [
       svg("path", { class: "rule", d: `M${LEFT} ${y(score)}H${RIGHT}` }),

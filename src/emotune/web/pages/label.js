@@ -1,191 +1,176 @@
-import { byId, clock, colour, counted, html, percent, request, showProblem } from "./common.js";
-import { drawCurve } from "./curve.js";
+// The labelling page: what each key and button does, with undo, redo and retry.
+import { drawClasses, KEYS, openClassForm, closeClassForm } from "./classes.js";
+import { byId, call, counted, html, percent, showProblem, spanOf } from "./common.js";
+import { updateCurve } from "./curve.js";
 import * as player from "./player.js";
+import * as review from "./review.js";
 
-const KEYS = "1234567890";
-const SHORTCUTS = { s: "skip", u: "undo", z: "undo", a: "add", " ": "play" };
+const SHORTCUTS = { s: "skip", u: "undo", z: "undo", y: "redo", a: "add", h: "around", c: "confirm", b: "back", " ": "play" };
 // The estimate costs six fits, so it waits until the next clip is playing.
 const CURVE_DELAY = 300;
+// A second press this soon is a bounce or a double tap, not a judgement of the next clip.
+const DOUBLE_TAP = 300;
 
-// What this tab did, for undo. It outlasts a reload.
-const steps = JSON.parse(sessionStorage.getItem("steps") ?? "[]");
+// What this tab did and undid, which outlasts a reload. A step is a skip, or a change of label `from` and `to`.
+const steps = JSON.parse(sessionStorage.getItem("history")) ?? { done: [], undone: [] };
 let state = { classes: [], clip: null };
-let loaded = null;
+// The clip on show: the suggested one, unless the user has picked another.
+let clip = null;
+// An action whose answer never came. Nothing else is done until it has been repeated.
+let unsettled = null;
 let busy = false;
 let curveTimer;
-let curveRequests = Promise.resolve();
-let curveWaiting = false;
 
 const strong = (text) => html("b", {}, html("bdi", {}, text));
 const say = (...parts) => byId("verdict").replaceChildren(...parts);
 
-async function call(method, path, body) {
-  const headers = { "Content-Type": "application/json" };
-  return (await request(path, { method, headers, body: JSON.stringify(body) })).json();
-}
-
-/** One action at a time: a key pressed early must not label a clip that has not been heard. */
-async function act(action) {
-  if (busy) return;
-  busy = true;
+/** One action at a time, and none for `least` milliseconds. Every action is safe to repeat. */
+async function act(action, least = 0) {
+  if (busy || (unsettled && action !== unsettled)) return;
+  [busy, unsettled] = [true, null];
   document.body.ariaBusy = "true";
+  const pause = new Promise((resolve) => setTimeout(resolve, least));
   clearTimeout(curveTimer);
   showProblem(null);
   try {
     await action();
   } catch (error) {
     showProblem(error.message);
-    say("That was not done.");
-    if (error.status) await call("GET", "state").then(show).catch(() => {});
-  } finally {
-    sessionStorage.setItem("steps", JSON.stringify(steps));
-    byId("undo").disabled = !steps.length;
-    curveTimer = setTimeout(updateCurve, CURVE_DELAY);
-    busy = false;
-    document.body.ariaBusy = "false";
+    say(error.status ? "That was not done." : "No answer came, so that may or may not have been done. Retry settles it.");
+    if (error.status) await call("GET", "state").then((next) => show(next, error.status === 422 ? clip : next.clip), () => {});
+    else unsettled = action;
   }
+  sessionStorage.setItem("history", JSON.stringify(steps));
+  enableButtons();
+  curveTimer = setTimeout(updateCurve, CURVE_DELAY);
+  await pause;
+  busy = false;
+  document.body.ariaBusy = "false";
 }
 
-function updateCurve() {
-  if (curveWaiting) return;
-  curveWaiting = true;
-  curveRequests = curveRequests.then(() => {
-    curveWaiting = false;
-    return call("GET", "curve").then(drawCurve, (error) => error.status && showProblem(error.message));
-  });
+function enableButtons() {
+  const heard = clip && player.holds(clip);
+  const usable = { skip: clip, undo: steps.done.length, redo: steps.undone.length, confirm: heard, clear: clip, back: true, save: true };
+  for (const [id, on] of Object.entries(usable)) byId(id).disabled = !on || Boolean(unsettled);
+  for (const button of byId("classes").children) button.disabled = !heard || Boolean(unsettled);
+  byId("retry").hidden = !unsettled && (!clip || heard);
 }
 
-async function show(next) {
-  const names = (of) => JSON.stringify(of.classes.map(({ name }) => name));
-  if (names(next) !== names(state)) byId("classes").replaceChildren(...next.classes.map(classButton));
-  state = next;
-  const { clip, classes, clips, skipped } = state;
-  const labelled = classes.reduce((sum, { count }) => sum + count, 0);
-  const most = Math.max(1, ...classes.map(({ count }) => count));
+async function show(next, wanted = next.clip) {
+  [state, clip] = [next, wanted];
+  const { classes, clips, skipped } = state;
+  const labelled = classes.reduce((sum, { labels, offered }) => sum + (offered ? labels : 0), 0);
   document.title = `${state.corpus} · emotune label`;
   byId("corpus").textContent = state.corpus;
   byId("labels-file").textContent = state.labels_file;
   byId("progress").textContent = `${labelled.toLocaleString("en")} of ${counted(clips, "clip")}${skipped ? `, ${skipped} skipped` : ""}`;
-  byId("counts").replaceChildren(
-    ...classes.flatMap(({ name, count }, number) => [
-      html("bdi", {}, name),
-      html("span", { class: "bar", style: { "--colour": colour(name, number), "--share": `${(100 * count) / most}%` } }),
-      html("span", {}, `${count}`),
-    ]),
-  );
   byId("clip").hidden = !clip;
   byId("done").hidden = Boolean(clip);
   byId("again").hidden = !skipped;
   byId("left").textContent = `${skipped ? `You skipped ${counted(skipped, "clip")}. Every other` : "Every"} clip has a label, or is a copy of one that has. Save the model when you are ready.`;
-  byId("skip").disabled = !clip;
-  if (clip?.id !== loaded) await hear(clip);
-  for (const button of byId("classes").children) button.disabled = !loaded;
+  byId("picked").hidden = !clip?.guess && !clip?.label;
+  byId("confirm").hidden = !clip?.guess || Boolean(clip.label);
+  byId("guess").textContent = clip?.guess?.label ?? "";
+  byId("clear").hidden = !clip?.label;
+  drawClasses(classes, { give, switchClass });
+  await player.present(clip, state);
+  review.update(state, clip, pick);
 }
 
-function classButton({ name }, number) {
-  const button = html("button", { style: { "--colour": colour(name, number) } }, html("bdi", {}, name));
-  if (number < KEYS.length) {
-    button.prepend(html("kbd", { "aria-hidden": "true" }, KEYS[number]));
-    button.ariaKeyShortcuts = KEYS[number];
-  }
-  button.onclick = () => act(() => give(name));
-  return button;
+function pick(chosen) {
+  scrollTo(0, 0);
+  act(() => show(state, chosen).then(player.restart));
 }
 
-async function hear(clip) {
-  loaded = null;
-  player.clear();
-  if (!clip) return;
-  const about = [clip.speaker && `Speaker ${clip.speaker}`, clip.start && `from ${clock(clip.start)}`];
-  byId("name").textContent = clip.name;
-  try {
-    const seconds = player.load(await (await request(`clips/${clip.id}/audio`)).arrayBuffer());
-    about.push(seconds >= state.played_seconds && `only the first ${state.played_seconds} s play`);
-    loaded = clip.id;
-  } catch (error) {
-    showProblem(`${error.message} You can skip this clip.`);
-  }
-  byId("about").textContent = about.filter(Boolean).join(" · ");
+/** Make a step, or take it back, and say so. */
+async function perform({ id, name, skip, from, to }, back = false) {
+  const [was, label] = back ? [to, from] : [from, to];
+  const next = await (skip ? call(back ? "DELETE" : "PUT", `clips/${id}/skip`) : call("PUT", `clips/${id}/label`, { label, was }));
+  const guessed = next.guess && !clip?.guess ? [" The model had guessed ", strong(next.guess.label), ` (${percent(next.guess.confidence)}).`] : [];
+  if (skip) say(back ? "Back to " : "Skipped ", html("bdi", {}, name), ".");
+  else if (label) say("Saved ", html("bdi", {}, name), " as ", strong(label), ".", ...guessed);
+  else say("Took ", strong(was), " off ", html("bdi", {}, name), ".");
+  return next;
 }
 
-async function give(label) {
-  const { id, name } = state.clip;
-  const { guess, ...next } = await call("PUT", `clips/${id}/label`, { label });
-  steps.push({ id, name, label });
-  const guessed = guess ? [" The model had guessed ", strong(guess.label), ` (${percent(guess.confidence)}).`] : [];
-  say("Saved ", html("bdi", {}, name), " as ", strong(label), ".", ...guessed);
-  await show(next);
+function decide(change) {
+  const step = { id: clip.id, name: [clip.name, spanOf(clip)].join(" ").trim(), ...change };
+  act(async () => {
+    const next = await perform(step);
+    steps.done.push(step);
+    steps.undone = [];
+    await show(next, review.after(clip) ?? next.clip);
+  }, DOUBLE_TAP);
 }
 
-async function skip() {
-  const { id, name } = state.clip;
-  const next = await call("PUT", `clips/${id}/skip`);
-  steps.push({ id, name });
-  say("Skipped ", html("bdi", {}, name), ".");
-  await show(next);
+const give = (label) => decide({ from: clip.label, to: label });
+
+/** Undo or redo: take the latest step from one pile to the other. */
+function retrace(from, to, back) {
+  act(async () => {
+    const next = await perform(from.at(-1), back).catch((error) => {
+      if (error.status && error.status < 500) from.pop();
+      throw error;
+    });
+    to.push(from.pop());
+    await show(next, back ? next.changed : next.clip);
+  });
 }
 
-async function undo() {
-  const step = steps.pop();
-  const { id, name, label } = step;
-  try {
-    const next = await (label ? call("PUT", `clips/${id}/label`, { label: null, was: label }) : call("DELETE", `clips/${id}/skip`));
-    say(...(label ? ["Took ", strong(label), " off "] : ["Back to "]), html("bdi", {}, name), ".");
-    await show(next);
-  } catch (error) {
-    if (error.status !== 409 && error.status !== 404) steps.push(step);
-    throw error;
-  }
+async function changeClasses(path, body, ...words) {
+  const next = await call("POST", path, body);
+  const renamed = (label) => (body.old && label === body.old ? next.name : label);
+  for (const step of [...steps.done, ...steps.undone]) [step.from, step.to] = [renamed(step.from), renamed(step.to)];
+  closeClassForm();
+  say(...words.map((word) => word ?? strong(next.name)));
+  // The clip in hand stays, since it is probably the reason for the change.
+  await show(next, clip ? { ...clip, label: renamed(clip.label), guess: undefined } : next.clip);
 }
 
-async function addClass() {
-  const { added, ...next } = await call("POST", "classes", { name: byId("class-name").value });
-  closeForm();
-  say(strong(added), " is on offer.");
-  // The clip in hand stays, since it is probably the reason for the new class.
-  await show({ ...next, clip: state.clip ?? next.clip });
-}
+const switchClass = (name, offered) => act(() => changeClasses("classes", { name, offered }, null, offered ? " is on offer." : " is switched off."));
 
 async function save() {
   say("Saving the model…");
-  const { path, labels, terms } = await call("POST", "model");
-  say("Saved the model as ", strong(path), `, with ${counted(labels, "label")}.`, terms.length ? ` Its terms: ${terms.join(", ")}.` : "");
+  const { path, labels, classes, terms } = await call("POST", "model");
+  say("Saved the model as ", strong(path), `, with ${counted(labels, "label")}. It knows ${classes.join(", ")}.`, terms.length ? ` Its terms: ${terms.join(", ")}.` : "");
 }
 
-function closeForm() {
-  byId("new-class").reset();
-  byId("class-name").blur();
-  byId("new-class").hidden = true;
-}
-
-byId("skip").onclick = () => act(skip);
-byId("undo").onclick = () => act(undo);
+byId("skip").onclick = () => (clip.guess || clip.label ? act(() => show(state, review.after(clip) ?? state.clip), DOUBLE_TAP) : decide({ skip: true }));
+byId("confirm").onclick = () => give(clip.guess.label);
+byId("clear").onclick = () => give(null);
+byId("back").onclick = () => act(() => show(state));
+byId("undo").onclick = () => retrace(steps.done, steps.undone, true);
+byId("redo").onclick = () => retrace(steps.undone, steps.done, false);
+byId("retry").onclick = () => act(unsettled ?? (() => show(state, clip)));
 byId("save").onclick = () => act(save);
 byId("again").onclick = () => act(async () => show(await call("DELETE", "skips")));
-byId("cancel").onclick = closeForm;
-byId("add").onclick = () => {
-  byId("new-class").hidden = false;
-  byId("class-name").focus();
-};
-byId("new-class").onsubmit = (event) => {
+byId("add").onclick = () => openClassForm();
+byId("class-form").onsubmit = (event) => {
   event.preventDefault();
-  act(addClass);
+  const [old, name] = [event.target.dataset.old, byId("class-name").value];
+  if (!old) return switchClass(name, true);
+  if (!confirm(`Change every label “${old}” to “${name}”? If that is another class, the two are merged for good.`)) return;
+  act(() => changeClasses("renamings", { old, new: name }, strong(old), " is now ", null, "."));
 };
 
 // After a click, Space should play the clip and not press the same button again.
-addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
+addEventListener("click", (event) => event.detail && event.target.closest("button, [type=checkbox]")?.blur());
 
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape") closeForm();
-  const key = event.key.toLowerCase();
-  const modified = event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z");
-  if (modified || event.target.closest("input") || (key === " " && event.target.closest("button"))) return;
+  if (event.key === "Escape") closeClassForm();
+  const key = event.key.toLowerCase() === "z" && event.shiftKey ? "y" : event.key.toLowerCase();
+  const modified = event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z" && key !== "y");
+  if (modified || event.target.closest("[type=text]") || (key === " " && event.target.closest("button, input, select, summary"))) return;
   // Some keyboards need Shift for digits, so the key's place counts too.
-  const digit = KEYS.indexOf(/^Digit(\d)$/.exec(event.code)?.[1] ?? key);
-  const button = digit >= 0 ? byId("classes").children[digit] : byId(SHORTCUTS[key]);
-  if (!button) return;
+  const place = KEYS.indexOf(/^Digit(\d)$/.exec(event.code)?.[1] ?? key);
+  const button = place >= 0 ? byId(`class-${place}`) : byId(SHORTCUTS[key]);
+  if (!button || button.closest("[hidden]")) return;
   event.preventDefault();
   if (!event.repeat) button.click();
 });
 
-act(async () => show(await call("GET", "state")));
+act(async () => {
+  const first = await call("GET", "state");
+  await show(first);
+  await review.listUnusable(first.unusable);
+});
