@@ -93,10 +93,14 @@ class Span:
 
 @dataclass(frozen=True)
 class Lanes:
-    """Labelled stretches of time, in seconds, with one lane for each speaker or channel."""
+    """Labelled stretches of time, in seconds, with one lane for each speaker or channel.
+
+    `seconds` is the length of the recording, where that is known.
+    """
 
     title: str
     spans: Sequence[Span]
+    seconds: float = 0.0
 
 
 Chart = Plot | Heatmap | Lanes

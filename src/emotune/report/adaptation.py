@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from emotune.adaptation import AdaptationSummary
 from emotune.model import Model
 from emotune.records.document import Block, Document, Heading, Paragraph, Plot, Series, Table
-from emotune.report.scores import caveats, details, difference, picture_blocks, score_table
+from emotune.report.scores import UAR_EXPLAINED, caveats, details, difference, picture_blocks, score_table
 from emotune.report.wording import counted
 
 
@@ -13,7 +13,8 @@ def adaptation_document(summary: AdaptationSummary, *, full: bool = False, audio
     """The short form is for a terminal, and the `full` one for a report, which holds `audio` of the errors if asked."""
     blocks: list[Block] = [Paragraph(" ".join(summary.steps))]
     if full and summary.after:
-        blocks += [Heading("Estimate"), *_estimate(summary), Heading("Predictions"), _shares(summary), _counts(summary)]
+        blocks += [Heading("Estimate"), *([UAR_EXPLAINED] if summary.estimates else []), *_estimate(summary)]
+        blocks += [Heading("Predictions"), _shares(summary), _counts(summary)]
         blocks += picture_blocks(summary.picture, summary.classes)
         blocks += details(summary.estimates, summary.clips, audio) if summary.estimates else ()
     elif summary.after:

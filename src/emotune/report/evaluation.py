@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 from emotune.evaluation import CrossCorpus, CurvePoint, Evaluation
 from emotune.ratings import RatingEvaluation
 from emotune.records.document import Block, Document, Heading, Heatmap, Paragraph, Plot, Series, Table
-from emotune.report.scores import caveats, confusion, details, difference, interval, picture_blocks, score_table
+from emotune.report.scores import (
+    UAR_EXPLAINED,
+    caveats,
+    confusion,
+    details,
+    difference,
+    interval,
+    picture_blocks,
+    score_table,
+)
 from emotune.report.wording import counted, percentage, system_name
 from emotune.scoring.metrics import RatingScore
 
@@ -55,6 +64,7 @@ def _short(result: Evaluation) -> Iterator[Block]:
 def _full(result: Evaluation, audio: bool) -> Iterator[Block]:
     first = result.scores[0]
     own = [score for score in result.scores if score.system == first.system]
+    yield UAR_EXPLAINED
     yield Heading("Scores")
     yield score_table("Scores in %", result.scores)
     yield from _other_splits(result)
@@ -66,11 +76,7 @@ def _full(result: Evaluation, audio: bool) -> Iterator[Block]:
         yield Table(f'What adapting adds to {system_name(first.system)}, against "{first.setting}"', header, gains)
     yield Heading("Protocol")
     yield Paragraph(result.protocol)
-    yield Paragraph(
-        "UAR, the unweighted average recall, is the share of each class's clips that the model gets right, averaged "
-        "over the classes, so a rare class counts as much as a common one. Intervals come from resampling "
-        f"{result.resampled}."
-    )
+    yield Paragraph(f"Intervals come from resampling {result.resampled}.")
     if len(result.scores) > 1:
         yield Paragraph(
             "A paired interval compares two scores on the same clips and the same resamples. A difference is clear "

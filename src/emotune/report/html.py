@@ -7,12 +7,14 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from emotune.records.document import Chart, Document, Heading, Link, Paragraph, Sound, Table
 from emotune.records.files import PathLike, atomic_path
 from emotune.report.charts import WIDTH, draw
+from emotune.report.charts.canvas import widest
 from emotune.report.wording import add, figure_columns
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; media-src data:"
 # A wide chart that is scaled down to a phone cannot be read, so each is drawn for both.
 _WIDTHS = {"wide": WIDTH, "narrow": 340}
 _LONG_TABLE = 30
+_CELL_PADDING = 10
 _CONTENTS_FROM = 3
 
 
@@ -61,7 +63,7 @@ def _figure(parent: Element, title: str, long: bool = False) -> Element:
 
 
 def _table(parent: Element, table: Table) -> None:
-    element = add(parent, "table")
+    element = add(parent, "table", class_=None if _fits_a_phone(table) else "cards")
     styles = ["figure" if figures else None for figures in figure_columns(table)]
     header = add(add(element, "thead"), "tr")
     for name, style in zip(table.header, styles, strict=True):
@@ -69,14 +71,26 @@ def _table(parent: Element, table: Table) -> None:
     body = add(element, "tbody")
     for row in table.rows:
         line = add(body, "tr")
-        for cell, style in zip(row, styles, strict=True):
+        for cell, name, style in zip(row, table.header, styles, strict=True):
             if isinstance(cell, Sound):
                 source = "data:audio/wav;base64," + base64.b64encode(cell.wav).decode()
                 add(add(line, "td"), "audio", controls="", preload="metadata", src=source)
             elif isinstance(cell, Link):
-                add(add(line, "td"), "a", cell.text, href=f"#{cell.anchor}")
+                add(add(line, "td", data_name=name), "a", cell.text, href=f"#{cell.anchor}")
             else:
-                add(line, "td", cell, class_=style)
+                add(line, "td", cell, class_=style, data_name=name)
+
+
+def _fits_a_phone(table: Table) -> bool:
+    """Whether all columns fit side by side, if text wraps between words. If not, each row becomes a card."""
+    width = 0.0
+    for (name, *cells), figures in zip(zip(table.header, *table.rows, strict=True), figure_columns(table), strict=True):
+        if any(isinstance(cell, Sound) for cell in cells):
+            return False
+        texts = {cell.text if isinstance(cell, Link) else str(cell) for cell in cells}
+        words = texts if figures else {word for text in texts for word in text.split()}
+        width += widest([*str(name).split(), *words]) + _CELL_PADDING
+    return width <= _WIDTHS["narrow"]
 
 
 def _chart(parent: Element, chart: Chart) -> None:

@@ -12,11 +12,16 @@ from emotune.report.charts.canvas import extent
 from emotune.report.wording import counted, percentage, short_names, system_name
 from emotune.scoring.metrics import Score, wilson_bounds
 
-_ERRORS = 15
+_ERRORS, _MOST_ERRORS = 15, 2000
 _MOST_SPEAKERS = 500
 _FEWEST_UNITS = 5
 MOST_SECONDS = 15
 _LEAST_PROBABILITY = 1e-9
+_HOW_TO_LIST = f"{_MOST_ERRORS:,} are listed here. The manual's page on reports shows how to list them all in Python. "
+UAR_EXPLAINED = Paragraph(
+    "UAR, the unweighted average recall, is the share of each class's clips that the model gets right, averaged over "
+    "the classes, so a rare class counts as much as a common one."
+)
 
 
 def interval(score: Score) -> str:
@@ -114,9 +119,9 @@ def _errors(score: Score, clips: Sequence[Clip], audio: bool) -> Iterator[Block]
     predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     wrong = np.flatnonzero(predicted != score.truth)
     # Clips of a class that the model does not know would fill the list, and tell nothing.
-    telling = wrong[probabilities.any(axis=0)[score.truth[wrong]]]
-    worst = telling[np.argsort(-confidence[telling], kind="stable")[:_ERRORS]]
-    if not len(worst):
+    telling = probabilities.any(axis=0)[score.truth[wrong]]
+    listed = wrong[np.lexsort((-confidence[wrong], ~telling))[:_MOST_ERRORS]]
+    if not (worst := min(int(telling.sum()), _ERRORS)):
         return
     rows = [
         [
@@ -125,18 +130,22 @@ def _errors(score: Score, clips: Sequence[Clip], audio: bool) -> Iterator[Block]
             score.classes[score.truth[row]],
             score.classes[predicted[row]],
             f"{confidence[row]:.0%}",
-            *([sound_of(clips[row])] if audio else []),
         ]
-        for row, name in zip(worst, short_names([clips[row] for row in worst], clips), strict=True)
+        for row, name in zip(listed, short_names([clips[row] for row in listed], clips), strict=True)
     ]
+    sounds = [[sound_of(clips[row])] if audio else [] for row in listed[:worst]]
     yield Heading("Errors")
     yield Paragraph(
         f'In the setting "{score.setting}", the model gets {len(wrong):,} of {counted(len(clips), "clip")} wrong. '
-        "Where it is sure, the label may be at fault, so these are worth a listen."
-        + (f" This file holds up to {MOST_SECONDS} s of each." if audio else "")
+        + ("All are listed here. " if len(listed) == len(wrong) else _HOW_TO_LIST)
+        + f"Where the model is sure, the label may be at fault, so the first {worst} are worth a listen. "
+        + (f"This file holds up to {MOST_SECONDS} s of each." if audio else "--report-audio puts them in the report.")
     )
-    header = ["clip", "speaker", "label", "predicted", "confidence", *(["audio"] if audio else [])]
-    yield Table("The most confident errors", header, rows)
+    header = ["clip", "speaker", "label", "predicted", "confidence"]
+    surest = [[*row, *sound] for row, sound in zip(rows, sounds, strict=False)]
+    yield Table("The most confident errors", [*header, *(["audio"] if audio else [])], surest)
+    if rows[worst:]:
+        yield Table("The other errors", header, rows[worst:])
 
 
 def sound_of(clip: Clip) -> Sound | str:

@@ -63,6 +63,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
+def clock(seconds: float, length: float, tenths: bool = False) -> str:
+    """A time in a recording of this `length`, as m:ss, or as h:mm:ss if that is an hour or more."""
+    minutes, rest = divmod(round(seconds * 10), 600)
+    start = f"{minutes // 60}:{minutes % 60:02}" if length >= 3600 else str(minutes)
+    return f"{start}:{rest // 10:02}" + (f".{rest % 10}" if tenths else "")
+
+
 def system_name(system: str) -> str:
     """Of an encoder in a local folder, only that folder's own name."""
     family, colon, source = system.partition(":")

@@ -7,6 +7,7 @@ import numpy as np
 
 from emotune.records.document import Lanes, Span
 from emotune.report.charts.canvas import COLOURS, LINE, Axis, Canvas, Key, draw_x_axis, widest
+from emotune.report.wording import clock
 
 _ROW = 22
 _MOST_ROWS = 48
@@ -19,7 +20,7 @@ _STEPS = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600
 
 def draw_lanes(canvas: Canvas, chart: Lanes) -> None:
     lanes = _grouped(chart.spans, "lane")
-    end = max((span.end for span in chart.spans), default=0) or 1
+    end = max([chart.seconds, *(span.end for span in chart.spans)]) or 1
     by_class = {lane: dict(sorted(_grouped(spans, "label").items())) for lane, spans in lanes.items()}
     classes = _longest_first((span.label, span) for span in chart.spans)
     # Each group has a heading, and rows of spans by name.
@@ -42,7 +43,7 @@ def draw_lanes(canvas: Canvas, chart: Lanes) -> None:
             canvas.text(names, canvas.height + _ROW / 2, name, "end", names)
             _draw_row(canvas, spans, axis, colours)
             canvas.height += _ROW
-        draw_x_axis(canvas, axis, top, "", lambda seconds: _clock(seconds, end))
+        draw_x_axis(canvas, axis, top, "", lambda seconds: clock(seconds, end, any(tick % 1 for tick in axis.ticks)))
     canvas.note(f"time ({'h:mm:ss' if end >= 3600 else 'm:ss'}); taller is more confident", axis.start, axis.end)
 
 
@@ -82,12 +83,6 @@ def _time_axis(end: float, left: float, right: float) -> Axis:
     least = end / max((right - left) / (84 if end >= 3600 else 60), 1)
     step = next((step for step in _STEPS if step >= least), 86400 * np.ceil(least / 86400))
     return Axis(0, end, np.arange(0, end * (1 + 1e-9), step).tolist(), left, right)
-
-
-def _clock(seconds: float, end: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    start = f"{minutes // 60}:{minutes % 60:02}" if end >= 3600 else str(minutes)
-    return f"{start}:{tenths // 10:02}" + (f".{tenths % 10}" if tenths % 10 else "")
 
 
 def _draw_row(canvas: Canvas, spans: Sequence[Span], axis: Axis, colours: dict[str, int]) -> None:
