@@ -7,7 +7,7 @@ import heapq
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
@@ -33,7 +33,7 @@ _LONGEST_TURN = 600
 class Source:
     """A recording that is ready to be read: from its path, its `content` or the clip's waveform.
 
-    The clip's `channel` is the only one wanted, if it has one.
+    The clip's `channel` is the only one wanted, if it has one. `damage` gathers what is found wrong with the file.
     """
 
     clip: Clip
@@ -41,6 +41,7 @@ class Source:
     seconds: float
     channels: int
     max_seconds: float
+    damage: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, clip: Clip, content: bytes | None = None, limit: float = MAX_RECORDING_SECONDS) -> Source:

@@ -62,7 +62,7 @@ def segments_of(source: Source, splitting: Splitting, runtime: Runtime) -> Itera
     key = _key(source.clip, CacheKeys().of_clip(source.clip) if source.on_disk and runtime.cache else None, splitting)
     if known := _cached(cache, key):
         return _segmented(source.clip, known, splitting).segments
-    damage: list[str] = []
+    damage = source.damage
     found, digest = cuts_of(source, splitting, damage.append), source.digest()
 
     def segments() -> Iterator[Clip]:

@@ -89,7 +89,13 @@ def timeline(
     name = Path(paths[0]).name
     if plot:
         with outputs.writing(plot):
-            write_chart((ratings_chart if chosen.card.ratings else timeline_chart)(name, kept[0].segments), plot)
+            only = kept[0]
+            chart = (
+                ratings_chart(name, only.segments)
+                if chosen.card.ratings
+                else timeline_chart(name, only.segments, only.seconds)
+            )
+            write_chart(chart, plot)
     if report:
         summed = Summary(whole.name, chosen.chosen_classes(classes), chosen.card.alert, tuple(kept))
         document = (

@@ -86,7 +86,7 @@ def summary_document(summary: Summary, rank: str | None = None, *, audio: bool =
     for place, each in enumerate(ranked[:_DETAILED], 1):
         blocks.append(Heading(f"{place}. {title[id(each)]}", f"recording-{place}"))
         blocks.append(_moments(spoken[id(each)], name, audio and place <= _WITH_AUDIO))
-        blocks.append(replace(timeline_chart(title[id(each)], each.segments), title="Timeline"))
+        blocks.append(replace(timeline_chart(title[id(each)], each.segments, each.seconds), title="Timeline"))
     return Document(f"Summary of {summary.name}", blocks)
 
 
