@@ -6,7 +6,7 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import compress, count, takewhile, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -14,13 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from emotune.adaptation import FEWEST_TO_ESTIMATE, Target, check_adaptable, classes_for
+from emotune.alerts import checked_request
 from emotune.dataset import features_of, usable
 from emotune.formats.cells import means_no_label, why_not_a_class
 from emotune.formats.label_file import MAX_LABEL_LENGTH, LabelFile, is_storable
 from emotune.methods.adapter import Fit
 from emotune.model import Model
 from emotune.model_file import read_model
-from emotune.records.clips import Clip
+from emotune.records.clips import AlertRequest, Clip
 from emotune.records.errors import CorpusError, EmotuneError, ModelError, OptionError
 from emotune.records.files import PathLike, atomic_path
 from emotune.records.labels import Classes, canonical_label, check_labels, label_spellings, parse_classes
@@ -141,13 +142,22 @@ class Labelling:
     `unusable` holds the clips that are broken or hold no speech, each with the cause.
     """
 
-    def __init__(self, file: LabelFile, base: Model, classes: Classes = None, runtime: Runtime = RUNTIME) -> None:
+    def __init__(
+        self,
+        file: LabelFile,
+        base: Model,
+        classes: Classes = None,
+        alert: AlertRequest | None = None,
+        runtime: Runtime = RUNTIME,
+    ) -> None:
         check_adaptable(base)  # Before the slow part.
         self.file, self.base, self._named = file, base, parse_classes(classes)
         self._choices_path, self._choices = Path(file.path).with_suffix(".classes.json"), ClassChoices()
         whole, stored = file.corpus, ClassChoices.read(self._choices_path)
         if self._named is None:
             check_labels(whole.name, [clip.label for clip in whole.clips], [*base.classes, *stored.keys])
+        possible = (*(self._named or (*base.classes, *whole.classes)), *stored.keys)
+        self._alert = alert and checked_request(alert, possible)
         found = features_of(whole, base.card.features, runtime)
         self._features, self._indices = usable(found), np.flatnonzero(found.ok).tolist()
         self.unusable = [(found.clips[row], found.errors[row]) for row in np.flatnonzero(~found.ok)]
@@ -229,7 +239,7 @@ class Labelling:
             self._refresh()
             name = self._new_name(text)
             if not on:
-                self._check_enough_without(name)
+                self._check_spare(name)
             self._choices.switched[name] = on
             self._keep_choices()
         return name
@@ -239,8 +249,8 @@ class Labelling:
         with self._lock:
             self._refresh()
             name, keys = self._new_name(text, instead_of=old), self._choices.keys
-            if name in self._offered and name != old:
-                self._check_enough_without(old)
+            if (name in self._offered or self._has_alert(old)) and name != old:
+                self._check_spare(old)
             self.file.rename(old, name)
             if name not in keys and old in keys:
                 keys[keys.index(old)] = name
@@ -261,8 +271,8 @@ class Labelling:
         """The model that `adapt` would give for the labels so far."""
         with self._lock:
             self._refresh()
-            target, labels = self._target, self._kept_labels
-        return target.adapted(labels)[0]
+            target = self._new_target(self._alert)
+        return target.adapted(target.features.labels)[0]
 
     def destination(self, wanted: PathLike) -> Path:
         """`wanted` if that is free or an earlier model of these clips, or else the first such numbered name."""
@@ -298,7 +308,12 @@ class Labelling:
         check_labels("The list of classes", [*others, name], others)
         return name
 
-    def _check_enough_without(self, name: str) -> None:
+    def _has_alert(self, name: str) -> bool:
+        return any(alert and alert.name == name for alert in (self._alert, self._target.alert))
+
+    def _check_spare(self, name: str) -> None:
+        if self._has_alert(name):
+            raise OptionError(f"The alert is for {name!r}, so that class must stay. Start again with another --alert.")
         if len(others := set(self._offered) - {name}) < 2:
             raise OptionError(f"At least two classes are needed. Add another before you give up {name!r}.")
         if others.isdisjoint(self._labels) and None not in self._labels:
@@ -326,9 +341,18 @@ class Labelling:
             raise OptionError(f"Every clip is labelled as one of {others}. Change --classes.")
         self._kept, self._kept_labels = np.flatnonzero(kept), list(compress(labels, kept))
         classes = self._model_classes()
-        if (shape := (kept.tobytes(), classes)) != self._shape:
-            self._target = Target(self.base, self._features.rows(kept), *classes)
+        # A class of the user's own can be aimed at once it has a label. The aim is renewed as its labels double.
+        alert = self._alert if self._alert and self._alert.name in classes[0] else None
+        aim = alert or self.base.card.alert
+        if (shape := (kept.tobytes(), classes, aim and labels.count(aim.name).bit_length())) != self._shape:
+            self._target = self._new_target(alert)
             self._curve, self._fit, self._shape = LabelCurve(self._target), None, shape
+
+    def _new_target(self, alert: AlertRequest | None) -> Target:
+        """The clips with the labels that they have now, as `adapt` would read them."""
+        kept = self._features.rows(np.isin(np.arange(len(self._labels)), self._kept))
+        corpus = kept.corpus.with_clips(self._entry(row).clip for row in self._kept.tolist())
+        return Target(self.base, replace(kept, corpus=corpus), *self._model_classes(), alert)
 
     def _refresh_classes(self) -> None:
         """A class gets the next key when it is first offered, and no key is ever given again."""

@@ -180,3 +180,46 @@ def test_bad_edits_change_nothing(folder, index, label):
     with pytest.raises(OptionError):
         table.set_label(index, label)
     assert labels(table.corpus) == labels(read_corpus(folder)) == [None] * 3
+
+
+def halves(corpus):
+    listed = {clip.path for clip in corpus.clips if clip.end}
+    cut = (
+        clip._replace(start=at, end=at + 1.5, speaker="x")
+        for clip in corpus.clips
+        if clip.path not in listed
+        for at in (0.0, 2.0)
+    )
+    return corpus.with_clips([*(clip for clip in corpus.clips if clip.end), *cut])
+
+
+@pytest.mark.parametrize("output", [None, "mine.csv"])
+def test_segments_are_listed_at_once_and_stay_when_the_cutting_changes(folder, output):
+    arguments = save(folder / "t.csv", "File;Agent\na.wav;Ann\n"), ReadOptions(), output and folder / output
+    LabelFile(*arguments, halves).set_label(1, "sad")
+    save(folder / "t.csv", (folder / "t.csv").read_text() + "b.wav;Bo\n")
+    LabelFile(*arguments, halves)
+    table = LabelFile(*arguments)
+    for corpus in (table.corpus, read_corpus(table.path)):
+        assert [(clip.start, clip.label, clip.speaker, clip.extra[0][1]) for clip in corpus.clips if clip.end] == [
+            (0, None, "x", "Ann"),
+            (2, "sadness", "x", "Ann"),
+            (0, None, "x", "Bo"),
+            (2, None, "x", "Bo"),
+        ]
+
+
+def test_raters_rows_are_left_as_they_are(folder):
+    text = "path,label,rater\na.wav,sad,1\na.wav,fear,2\na.wav,fear,3\nb.wav,,1\n"
+    save(folder / "labels.csv", text)
+    LabelFile(folder).set_label(1, "calm")
+    assert labels(LabelFile(folder).corpus) == ["fear", "calm", None]
+    assert (folder / "labels.csv").read_text() == text
+
+
+def test_a_renaming_reaches_labels_that_come_from_votes(folder):
+    table = LabelFile(
+        save(folder / "t.csv", "path,label,votes_sad,votes_fear\na.wav,,3,1\nb.wav,sad,,\nc.wav,calm,,\n")
+    )
+    table.rename("sadness", "low")
+    assert labels(table.corpus) == labels(read_corpus(table.path)) == ["low", "low", "calm"]

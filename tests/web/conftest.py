@@ -7,6 +7,7 @@ import emotune
 from emotune.formats.label_file import LabelFile
 from emotune.labelling import Labelling
 from emotune.records.runtime import Runtime
+from emotune.segmentation import segmented
 from emotune.web.label_app import label_app
 from emotune.web.serve_app import serve_app
 from tests.web.servers import running
@@ -35,8 +36,8 @@ def labeller(model, tmp_path):
     """Starts a labelling server, which saves its model as out.emotune."""
     with ExitStack() as stack:
 
-        def start(target, classes=None, token=None):
-            session = Labelling(LabelFile(target), model, classes)
+        def start(target, classes=None, token=None, alert=None):
+            session = Labelling(LabelFile(target, segmented=segmented), model, classes, alert)
             return stack.enter_context(
                 running(lambda rules: label_app(session, "calls", tmp_path / "out.emotune", rules), token)
             )

@@ -5,10 +5,12 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 
 import httpx
 
+from emotune.records.clips import Prediction
 from emotune.web.site import Listener
 
 
@@ -41,3 +43,24 @@ def command(*arguments, cwd, **environment):
                 yield process, client, printed
         finally:
             process.kill()
+
+
+def wait_for_requests(client, count):
+    deadline = time.monotonic() + 30
+    while client.get("/health").json()["requests"] != count:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def endless_timeline(monkeypatch):
+    """Makes the server's timelines slow. Returns the list of the segments that it has got to."""
+    given = []
+
+    def segments(*_):
+        for number in range(1000):
+            time.sleep(0.02)
+            given.append(Prediction("a", number / 50, (number + 1) / 50, None, None, None, "no_speech", {}))
+            yield given[-1]
+
+    monkeypatch.setattr("emotune.web.serve_app.timeline_of", segments)
+    return given

@@ -15,7 +15,9 @@ from typer.testing import CliRunner
 
 import emotune
 from emotune.cli.main import app
+from emotune.formats.corpus import read_corpus
 from emotune.labelling import cautious_interval
+from emotune.records.clips import AlertRequest
 from emotune.records.errors import OptionError
 from emotune.scoring.metrics import Score
 from tests.web.servers import command
@@ -191,6 +193,29 @@ def test_a_class_that_is_switched_off_keeps_its_labels_and_its_key(labeller, cal
     assert state["classes"] == first["classes"] and Path(calls).read_bytes() == labels
     Path(calls).with_suffix(".classes.json").write_text("[]")
     assert "labels.classes.json is not a list of classes" in client.get("/state").json()["detail"]
+
+
+@pytest.mark.parametrize("manifest", [None, "File;Agent\ncall.opus;Ann\n"])
+def test_segments_of_calls_give_the_model_and_alert_of_adapt(labeller, examples, model, tmp_path, manifest):
+    (folder := tmp_path / "calls").mkdir()
+    shutil.copy(examples / "call.opus", folder)
+    if manifest:
+        (folder / "labels.csv").write_text(manifest)
+    alert = AlertRequest("anger", 0.2)
+    client = labeller(folder, alert=alert)
+    first = client.get("/state").json()["clip"]
+    assert first["start"] == model.suggest(folder, 1, alert=alert)[0].start
+    give(client, first, "anger")
+    assert "alert" in client.post("/classes", json={"name": "anger", "offered": False}).json()["detail"]
+    samples, rate = soundfile.read(examples / "call.opus")
+    soundfile.write(folder / "later.wav", samples[:, ::-1], rate)
+    client = labeller(folder, alert=alert)
+    give(client, client.get("/state").json()["clip"], "neutral")
+    segments = [clip for clip in read_corpus(folder / "labels.csv").clips if clip.end]
+    assert (len(segments), len({(clip.speaker, clip.channel) for clip in segments})) == (16, 4)
+    assert [dict(clip.extra).get("Agent") for clip in segments[:8]] == [manifest and "Ann"] * 8
+    saved, expected = emotune.load(client.post("/model").json()["path"]), model.adapt(folder, alert=alert)
+    assert saved.card == expected.card and saved.predict(segments) == expected.predict(segments)
 
 
 def test_random_labels_get_an_estimate_near_chance(labeller, calls):

@@ -4,6 +4,7 @@ Any script error or breach of the content policy fails a test.
 """
 
 import base64
+import csv
 import os
 import shutil
 from pathlib import Path
@@ -14,6 +15,9 @@ import soundfile
 
 import emotune
 from emotune.formats.corpus import read_corpus
+from emotune.report.evaluation import evaluation_document
+from emotune.report.html import write_report
+from tests.web.servers import endless_timeline, wait_for_requests
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs the playwright package")
 expect = playwright.expect
@@ -26,6 +30,9 @@ FIREFOX_SETTINGS = {"media.navigator.streams.fake": True, "media.navigator.permi
 # A stock Firefox is driven over WebDriver BiDi, where it cannot emulate these.
 NOT_EMULATED = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
 FOUR = "anger,happiness,neutral,sadness"
+PLAYER = "document.getElementById('player')"
+# What a browser says when a server refuses, which the page then handles.
+HANDLED = ("Failed to load resource", "WebSocket connection")
 PHONE = {"width": 390, "height": 664}
 
 
@@ -53,7 +60,7 @@ def visit(browser):
     def open_page(client, query=""):
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda said: said.text.startswith("Failed to load resource") or faults.append(said.text))
+        page.on("console", lambda said: said.text.startswith(HANDLED) or faults.append(said.text))
         page.on("request", lambda sent: str(client.base_url) in sent.url or faults.append(sent.url))
         page.on("dialog", lambda dialog: dialog.accept())
         page.goto(f"{client.base_url}{query}")
@@ -226,28 +233,166 @@ def test_names_stay_text_and_any_format_plays(visit, labeller, examples, tmp_pat
     assert labels(tmp_path / "one.csv") == {name: MARKUP} and not page.locator("img").count()
 
 
-def test_a_dropped_file_shows_its_timeline(visit, served, model, examples):
-    page = visit(served)
-    drop = """([name, content]) => {
+def test_a_segment_is_shown_and_heard_in_its_recording(visit, labeller, examples, tmp_path):
+    shutil.copy(examples / "call.opus", tmp_path)
+    page = visit(labeller(tmp_path))
+    assert page.locator("#recording rect").count() == len(read_corpus(tmp_path).clips) == 8
+    assert "Speaker channel" in page.inner_text("#about")
+    page.wait_for_function(f"() => {PLAYER}.duration < 5")
+    page.keyboard.press("h")
+    page.wait_for_function(f"() => {PLAYER}.duration > 8 && {PLAYER}.currentTime > 0")
+
+
+def drop(page, files):
+    script = """(files) => {
       const dataTransfer = new DataTransfer();
-      dataTransfer.items.add(new File([Uint8Array.from(atob(content), (letter) => letter.charCodeAt())], name));
+      for (const [name, content] of Object.entries(files)) {
+        dataTransfer.items.add(new File([Uint8Array.from(atob(content), (letter) => letter.charCodeAt())], name));
+      }
       document.getElementById("drop").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
     }"""
-    page.evaluate(drop, [MARKUP, base64.b64encode((examples / "call.opus").read_bytes()).decode()])
-    expect(page.locator("#rows td:nth-child(4)")).to_have_text(
-        [s.label for s in model.timeline(examples / "call.opus")]
+    page.evaluate(script, {name: base64.b64encode(content).decode() for name, content in files.items()})
+
+
+def downloaded(page, selector):
+    with page.expect_download() as download:
+        page.click(selector)
+    return Path(download.value.path()).read_text("utf-8")
+
+
+def plays_from(page, start, act):
+    page.evaluate(
+        f"() => {{ {PLAYER}.pause(); window.sought = null; {PLAYER}.addEventListener('seeking', (event) => (sought = event.target.currentTime), {{ once: true }}); }}"
     )
+    act()
+    page.wait_for_function(f"() => sought !== null && {PLAYER}.currentTime > sought")
+    return page.evaluate("() => sought") == pytest.approx(start, abs=0.03)
+
+
+def test_a_dropped_call_is_played_zoomed_and_downloaded(visit, served, model, examples):
+    page, expected = visit(served), list(model.timeline(examples / "call.opus"))
+    drop(page, {MARKUP: (examples / "call.opus").read_bytes()})
+    expect(page.locator("#status")).to_contain_text("8 segments")
+    expect(page.locator("#rows td:nth-child(4)")).to_have_text([each.label for each in expected])
     assert (page.locator(".lane").count(), page.locator(".segment").count(), page.inner_text("#name")) == (2, 8, MARKUP)
+    assert plays_from(page, expected[5].start, lambda: page.press("#rows button >> nth=5", "Enter"))
+    last = [each for each in expected if each.channel == 2][-1]
+    assert plays_from(page, last.start, lambda: page.click(".segment >> nth=-1"))
+    saddest = max(expected, key=lambda each: each.probabilities["sadness"])
+    assert plays_from(page, saddest.start, lambda: page.click("#legend >> text=sadness"))
     assert fits_a_phone(page)
+    width = page.locator(".segment").first.bounding_box()["width"]
+    page.click("#zoom-in")
+    assert page.locator(".segment").first.bounding_box()["width"] == pytest.approx(2 * width, abs=1)
+    rows = csv.DictReader(downloaded(page, "#downloads >> text=CSV").splitlines())
+    assert [(float(row["start"]), row["label"]) for row in rows] == [(each.start, each.label) for each in expected]
+    assert 'name = "channel 2"' in downloaded(page, "#downloads >> text=TextGrid")
+    page.select_option("#speaker", "channel 1")
+    assert page.locator("#rows tr").count() == 4
+    page.select_option("#channels", "channel=2")
+    expect(page.locator("#status")).to_contain_text("4 segments")
     page.set_input_files("#file", {"name": MARKUP, "mimeType": "audio/wav", "buffer": b"no audio"})
     expect(page.locator("#problem")).to_contain_text(f"{MARKUP}: not audio")
-    assert not page.locator("img").count()
+    assert not page.locator("img").count() and page.locator("#rows tr").count() == 4
 
 
-def test_the_microphone_gives_segments_while_it_runs(visit, served, model):
+def test_a_short_truncated_gsm_clip_gets_one_answer_a_warning_and_a_player(visit, served, model, examples, tmp_path):
+    samples = soundfile.read(examples / "clips" / "001.opus")[0][::2]
+    soundfile.write(path := tmp_path / "a.wav", np.r_[samples, np.zeros(8000), samples, samples], 8000, "GSM610")
+    path.write_bytes(path.read_bytes()[:-2000])
+    page, (expected,) = visit(served), model.predict(path)
+    page.set_input_files("#file", path)
+    expect(page.locator("#status")).to_contain_text(f"{expected.label}, {100 * expected.confidence:.0f}\xa0%")
+    assert "cut short" in page.inner_text("#warnings")
+    assert plays_from(page, 0, lambda: page.click("#rows tr"))
+
+
+def test_a_folder_gives_a_summary_and_long_work_can_be_cancelled(visit, served, examples, tmp_path, monkeypatch):
+    (folder := tmp_path / "day").mkdir()
+    for name in ("001.opus", "002.opus"):
+        shutil.copy(examples / "clips" / name, folder)
+    (folder / "bad.wav").write_bytes(b"no audio")
     page = visit(served)
+    if FIREFOX:  # It cannot be handed a real folder.
+        drop(page, {f"day/{path.name}": path.read_bytes() for path in sorted(folder.iterdir())})
+    else:
+        (folder / "notes.txt").write_text("Not a recording.")
+        session, data = (
+            page.context.new_cdp_session(page),
+            {"items": [], "files": [str(folder)], "dragOperationsMask": 1},
+        )
+        for kind in ("dragEnter", "dragOver", "drop"):
+            session.send("Input.dispatchDragEvent", {"type": kind, "x": 200, "y": 200, "data": data})
+    expect(page.locator("#recordings tr")).to_have_count(3)
+    assert "day/bad.wav: not audio" in page.inner_text("#recordings tr >> nth=-1")
+    rows = csv.DictReader(downloaded(page, "#summary >> text=CSV").splitlines())
+    assert [(Path(row["path"]).name, row["status"], row["peak_anger"]) for row in rows] == [
+        (Path(row["path"]).name, row["status"], str(row["peak_anger"] or "")) for row in emotune.summary(folder).rows
+    ]
+    given = endless_timeline(monkeypatch)
+    page.set_input_files("#file", examples / "call.opus")
+    page.wait_for_function("() => document.getElementById('progress').value > 0")
+    page.click("#cancel")
+    expect(page.locator("#status")).to_contain_text("Cancelled")
+    wait_for_requests(served, 0)
+    assert len(given) < 900
+
+
+def test_the_microphone_is_kept_stopped_denied_unplugged_and_never_left_on(visit, served, model):
+    page = visit(served)
+    page.evaluate("""() => {
+      const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+      window.tracks = [];
+      navigator.mediaDevices.getUserMedia = async (wanted) => {
+        if (window.denied) throw new DOMException("Permission denied", "NotAllowedError");
+        const stream = await open(wanted);
+        tracks.push(...stream.getTracks());
+        return stream;
+      };
+    }""")
+
+    def toggle_until(selector, text):
+        """A press that follows another too closely is ignored."""
+        page.wait_for_function(
+            "(wanted) => document.querySelector(wanted[0]).textContent.includes(wanted[1]) || document.getElementById('record').click()",
+            arg=[selector, text],
+            polling=200,
+        )
+
     page.click("#record")
-    assert page.locator("#rows td:nth-child(3)").first.inner_text() in model.classes
-    page.get_by_role("button", name="Stop").click()
-    expect(page.locator("#status")).to_contain_text("segment")
-    expect(page.locator("#problem")).to_be_hidden()
+    if not FIREFOX:  # Its fake microphone gives a tone, not speech.
+        assert page.locator("#rows td:nth-child(3)").first.inner_text() in model.classes
+    page.wait_for_function("() => document.getElementById('level').value > 0")
+    expect(page.locator("#record")).to_be_enabled()
+    page.wait_for_timeout(600 * FIREFOX)
+    page.dblclick("#record", delay=100)
+    expect(page.locator("#record")).to_have_text("Use the microphone")
+    result = page.inner_text("#result")
+    assert page.is_hidden("#trouble") and page.evaluate("() => tracks.length") == 1
+    if not FIREFOX:
+        assert "Emotion over time in Microphone" in downloaded(page, "#downloads >> text=Report")
+        page.click("#rows tr >> nth=0")
+        page.wait_for_function(f"() => {PLAYER}.played.length")
+    page.evaluate("() => (window.denied = true)")
+    toggle_until("#problem", "Permission denied")
+    assert page.inner_text("#result") == result
+    page.evaluate("() => (window.denied = false)")
+    toggle_until("#record", "Stop")
+    page.evaluate("() => tracks.at(-1).dispatchEvent(new Event('ended'))")
+    expect(page.locator("#problem")).to_contain_text("unplugged")
+    page.evaluate(
+        "() => { const Real = WebSocket; WebSocket = function (url) { return new Real(url.replace('live', 'gone')); }; }"
+    )
+    toggle_until("#problem", "does not answer")
+    assert page.evaluate("() => tracks.map((track) => track.readyState)") == ["ended"] * 3
+    expect(page.locator("#record")).to_have_text("Use the microphone")
+
+
+def test_on_a_phone_a_report_shows_every_column_and_play_button(browser, model, examples, tmp_path):
+    result = model.evaluate(examples / "labels.csv")
+    write_report(evaluation_document(result, full=True, audio=True), tmp_path / "report.html")
+    with browser.new_context(viewport=PHONE, **NOT_EMULATED) as context:
+        page = context.new_page()
+        page.set_content((tmp_path / "report.html").read_text("utf-8"))
+        edges = page.eval_on_selector_all("td, audio", "(all) => all.map((each) => each.getBoundingClientRect().right)")
+        assert page.locator("audio").count() and max(edges) <= PHONE["width"]

@@ -3,11 +3,11 @@ import json
 import signal
 import socket
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from tempfile import SpooledTemporaryFile
 
+import av
 import httpx
 import numpy as np
 import pytest
@@ -17,10 +17,11 @@ from websockets.sync.client import connect
 
 from emotune.audio.decode import decode
 from emotune.cli.main import app
-from emotune.records.clips import Clip, Prediction
-from emotune.timeline import Timeline
+from emotune.records.clips import AlertRequest, Clip
+from emotune.records.runtime import Runtime
 from emotune.web import admission
-from tests.web.servers import command
+from emotune.web.serve_app import serve_app
+from tests.web.servers import command, endless_timeline, running, wait_for_requests
 
 
 def printed(*arguments):
@@ -39,13 +40,6 @@ def wav(samples, rate=16000):
 
 def live(client, query=""):
     return connect(f"ws://{client.base_url.netloc.decode()}/live?{query}", proxy=None)
-
-
-def wait_for_requests(client, count):
-    deadline = time.monotonic() + 30
-    while client.get("/health").json()["requests"] != count:
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def half_sent(client, length, sent=0):
@@ -79,6 +73,47 @@ def test_a_timeline_equals_the_command_lines(served, examples, monkeypatch):
     assert answer["seconds"] == pytest.approx(soundfile.info("call.opus").duration, abs=0.05)
 
 
+def test_streamed_rows_and_exports_equal_the_command_lines_and_carry_the_alert(model, examples, tmp_path, monkeypatch):
+    monkeypatch.chdir(examples)
+    alerting = model.adapt("labels.csv", alert=AlertRequest("anger", 0.2))
+    alerting.save(tmp_path / "m.emotune")
+    with running(lambda access: serve_app(alerting, access, Runtime(jobs=1), queue=4, max_upload=10**6)) as client:
+        assert client.get("/health").json()["alert"] == "anger"
+        head, *rows, tail = map(json.loads, post(client, "/timeline?stream=true", examples / "call.opus").iter_lines())
+        assert (head["channels"], tail, {type(row["alert"]) for row in rows}) == (2, {"warnings": []}, {bool})
+        for verb, format, suffix in (
+            ("timeline", "csv", "csv"),
+            ("timeline", "textgrid", "TextGrid"),
+            ("summary", "csv", "csv"),
+            ("timeline", "report", "html"),
+        ):
+            option, path = "--report" if format == "report" else "-o", tmp_path / f"{verb}.{suffix}"
+            CliRunner().invoke(app, [verb, "call.opus", "--model", str(tmp_path / "m.emotune"), option, str(path)])
+            body = {"recordings": [head | {"segments": rows}], "format": format, "summary": verb == "summary"}
+            assert client.post("/export", json=body).content == path.read_bytes()
+        twice, wrong = [head | {"segments": rows}] * 2, [head | {"segments": [rows[0] | {"p_anger": "much"}]}]
+        for body in (
+            {"recordings": twice, "format": "vtt"},
+            {"recordings": twice, "format": "doc"},
+            {"recordings": wrong},
+            {},
+        ):
+            assert client.post("/export", json=body).status_code == 422
+
+
+@pytest.mark.parametrize(("container", "codec"), [("wav", "adpcm_ms"), ("aiff", "pcm_s16be"), ("asf", "wmav2")])
+def test_what_browsers_do_not_play_comes_back_as_wav(served, tmp_path, container, codec):
+    tone = np.sin(np.arange(32000) * 2 * np.pi * 440 / 16000).astype(np.float32) / 2
+    with av.open(path := tmp_path / "tone", "w", container) as file:
+        stream = file.add_stream(codec, 16000, layout="mono", bit_rate=32000)
+        frame = av.AudioFrame.from_ndarray(tone[None], "flt", "mono")
+        frame.sample_rate, frame.pts = 16000, 0
+        file.mux(stream.encode(frame) + stream.encode())
+    samples, rate = soundfile.read(io.BytesIO(post(served, "/audio", path).content))
+    assert len(samples) / rate == pytest.approx(2, abs=0.1) and samples.std() == pytest.approx(tone.std(), rel=0.1)
+    assert np.abs(np.fft.rfft(samples)).argmax() * rate / len(samples) == pytest.approx(440, abs=1)
+
+
 def test_silence_is_a_result_and_not_an_error(served):
     files = {"file": ('<b>"ü.wav', wav(np.zeros(16000)))}
     row = served.post("/predict", files=files).json()
@@ -86,7 +121,7 @@ def test_silence_is_a_result_and_not_an_error(served):
     assert served.post("/timeline", files=files).json()["segments"] == []
 
 
-@pytest.mark.parametrize("route", ["/predict", "/timeline"])
+@pytest.mark.parametrize("route", ["/predict", "/timeline", "/timeline?stream=true"])
 @pytest.mark.parametrize(
     ("sent", "cause"),
     [
@@ -196,7 +231,7 @@ def test_a_bad_live_stream_is_told_why(served, query, message, cause):
 
 def test_the_description_matches_the_answers(served, model, examples):
     description = served.get("/openapi.json").json()
-    assert list(description["paths"]) == ["/health", "/predict", "/timeline"]
+    assert list(description["paths"]) == ["/health", "/predict", "/timeline", "/audio", "/export"]
     predict = description["paths"]["/predict"]["post"]
     assert {"413", "422", "503"} < predict["responses"].keys()
     assert predict["requestBody"]["content"]["multipart/form-data"]["schema"]["required"] == ["file"]
@@ -216,20 +251,9 @@ def test_the_command_takes_a_token_from_the_environment_and_stops_quietly(tmp_pa
 
 
 def test_work_stops_quietly_when_its_client_leaves(served, examples, caplog, monkeypatch):
-    given = []
-
-    def slow_timeline(model, *_, **__):
-        def segments():
-            for _ in range(1000):
-                time.sleep(0.01)
-                given.append(Prediction("a", 0, 1, None, None, None, "no_speech", {}))
-                yield given[-1]
-
-        return Timeline("a", 1000, segments())
-
-    monkeypatch.setattr("emotune.recognizer.Recognizer.timeline", slow_timeline)
+    given = endless_timeline(monkeypatch)
     with pytest.raises(httpx.ReadTimeout):
-        served.post("/timeline", files={"file": ("a", b"a")}, timeout=0.3)
+        served.post("/timeline", files={"file": ("a", wav(np.zeros(16000)))}, timeout=0.3)
     with live(served) as connection:
         connection.send(
             np.pad(decode(Clip(str(examples / "clips" / "001.opus"))) * 9999, 16000).astype("<i2").tobytes()

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from emotune.cli import options
 from emotune.cli.options import tell
 from emotune.cli.outputs import Outputs, check_model_name
-from emotune.records.clips import ReadOptions
+from emotune.records.clips import AlertRequest, ReadOptions, Splitting
 from emotune.records.errors import OptionError, require_extra
 from emotune.records.runtime import Runtime
 
@@ -23,7 +23,7 @@ Token = Annotated[
     Option(metavar="TEXT", envvar="EMOTUNE_TOKEN", help="Require this token. Default: a random one, if one is needed."),
 ]
 _USUAL_PORT = 8765
-_CLASSES = "The classes to offer. Default: those of the labels so far, or else the model's."
+_CLASSES = "The classes to offer. Default: those of the model and of the labels so far."
 _OUTPUT = "Where the page saves the model. Default: the target's name with .emotune."
 _LABELS = "The CSV that keeps the labels. Default: the target's own manifest, or labels.csv in its folder."
 _PORT = f"Default: {_USUAL_PORT}, or any free port if that is taken."
@@ -65,6 +65,8 @@ def label(
     token: Token = None,
     browser: Annotated[bool, Option(help="Open the page, when run from a terminal.")] = True,
     *,
+    alert: AlertRequest | None,
+    splitting: Splitting,
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
@@ -79,6 +81,7 @@ def label(
     from emotune.formats.label_file import LabelFile
     from emotune.labelling import Labelling
     from emotune.recognizer import load
+    from emotune.segmentation import segmented
     from emotune.web.label_app import label_app
     from emotune.web.site import Listener
 
@@ -90,10 +93,10 @@ def label(
         if port is not None:
             raise
         listener = Listener(host, 0, token)
-    file = LabelFile(target, reading, labels)
+    file = LabelFile(target, reading, labels, lambda whole: segmented(whole, splitting, runtime))
     # The page never replaces anything but an earlier model of these clips: it takes another name.
     Outputs("label", True, [output], [(target, file.corpus)], [model, file.path])
-    session = Labelling(file, base, classes, runtime)
+    session = Labelling(file, base, classes, alert, runtime)
     place = Path(target).resolve()
     name = (place.parent.name if place.name.lower() in FOLDER_MANIFESTS else place.stem) or "recordings"
     output = output or Path(f"{name}.emotune")

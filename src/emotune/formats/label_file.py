@@ -70,7 +70,7 @@ class LabelFile:
         own = manifests[0] if len(manifests) == 1 and table_format(manifests[0]) == "delimited" else None
         usual = own or _beside(source)
         if own and _has_rows_for_raters(own, options):
-            own, usual = None, _beside(own)
+            usual, own = _beside(own), None
         self.path = os.fspath(output) if output is not None else usual
         if table_format(self.path) != "delimited":
             raise OptionError(f"Labels are kept as CSV, but {self.path} has another extension. End it in .csv.")
@@ -165,7 +165,9 @@ class LabelFile:
         self._table, self._roles = table, roles
         self._label_map = with_codes(self._options.labels, [clip.path for clip in clips])
         self._rows = {key: row + table.first_row - 1 for key, row in zip(keys, rows, strict=True)}
-        self._labels = {key: clip.label for key, clip in zip(keys, clips, strict=True)} if "label" in roles else {}
+        voted = with_other_columns(clips, table, roles, rows, self._options) if "label" in roles else []
+        voters = keys if len(voted) == len(keys) else self._keys_of(voted)
+        self._labels = {key: clip.label for key, clip in zip(voters, voted, strict=True)}
         self._text = EditableCsv(data, table.separator or ",", self.path, self._options.encoding)
         self._data = data
 

@@ -19,6 +19,11 @@ _CONTENTS_FROM = 3
 
 
 def write_report(document: Document, path: PathLike) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(as_html(document))
+
+
+def as_html(document: Document) -> bytes:
     page = Element("html", lang="en")
     head = add(page, "head")
     add(head, "meta", charset="utf-8")
@@ -27,8 +32,8 @@ def write_report(document: Document, path: PathLike) -> None:
     add(head, "title", document.title)
     SubElement(head, "style").text = files(__package__).joinpath("report.css").read_text("utf-8")
     _body(add(add(page, "body"), "main"), document)
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(b"<!doctype html>\n" + tostring(page, encoding="utf-8", method="html") + b"\n")
+    page_bytes: bytes = tostring(page, encoding="utf-8", method="html")
+    return b"<!doctype html>\n" + page_bytes + b"\n"
 
 
 def _body(main: Element, document: Document) -> None:

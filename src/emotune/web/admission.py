@@ -1,17 +1,19 @@
 """What a server takes in: a bounded queue in front of the cores, and request bodies bounded in size and time."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from fastapi import HTTPException, Request
+from fastapi import HTTPException, Request, Response
 from python_multipart.exceptions import FormParserError
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
+from starlette.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from emotune.records.errors import OptionError
 from emotune.records.runtime import Runtime, no_progress
@@ -56,6 +58,41 @@ class RequestQueue:
                 return await asyncio.get_running_loop().run_in_executor(self._threads, job, runtime)
         finally:
             self._jobs -= 1
+
+    async def each(self, job: Callable[[Runtime], Generator[T]], asker: Request) -> AsyncGenerator[T]:
+        """A long job queues again for each part, so that it holds up no short one, and stops if its asker leaves."""
+        parts = await self.run(job, asker)
+        try:
+            while (part := await self.run(lambda _: next(parts, None), asker)) is not None:
+                yield part
+        finally:
+            await self.run(lambda _: parts.close())  # Closing waits for the batch in hand.
+
+
+class Streamed(StreamingResponse):
+    """Is never cancelled midway, since a part may be in the making on another thread."""
+
+    _first: bytes
+    body_iterator: AsyncGenerator[bytes]
+
+    @classmethod
+    async def of(cls, parts: AsyncGenerator[bytes], media_type: str) -> Response:
+        """Waits for the first part, so that an error up to then still gets its status."""
+        response = cls(parts, media_type=media_type)
+        response._first = await anext(parts)
+        return response
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def write(body: bytes, more: bool = True) -> None:
+            await asyncio.wait_for(send({"type": "http.response.body", "body": body, "more_body": more}), STALL_SECONDS)
+
+        async with aclosing(self.body_iterator) as parts:
+            with suppress(ClientDisconnect, OSError):
+                await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+                await write(self._first)
+                async for part in parts:
+                    await write(part)
+                await write(b"", more=False)
 
 
 class Upload(NamedTuple):

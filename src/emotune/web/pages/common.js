@@ -13,11 +13,15 @@ export const colour = (name, number) => COLOURS.get(name) ?? `hsl(${(number * 13
 export const percent = (share) => `${Math.round(100 * share)}\u00a0%`;
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-export function clock(seconds, decimals = 1) {
+export function clock(seconds, decimals = 1, length = seconds) {
   const rounded = Number(seconds.toFixed(decimals));
-  return `${Math.floor(rounded / 60)}:${(rounded % 60).toFixed(decimals).padStart(decimals ? 3 + decimals : 2, "0")}`;
+  const minutes = Math.floor(rounded / 60);
+  const start = length >= 3600 ? `${Math.floor(minutes / 60)}:${`${minutes % 60}`.padStart(2, "0")}` : minutes;
+  return `${start}:${(rounded % 60).toFixed(decimals).padStart(decimals ? 3 + decimals : 2, "0")}`;
 }
 
+// An id that was made up for one recording starts with that recording's name.
+export const speakerName = (id) => id?.replace(/^.*#[0-9a-f]{8}:/, "") ?? "";
 export const spanOf = ({ start, end }) => (start || end ? `${clock(start ?? 0)} to ${end ? clock(end) : "the end"}` : "");
 
 function filled(node, { style = {}, ...attributes }, children) {

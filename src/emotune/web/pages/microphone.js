@@ -1,6 +1,8 @@
+const MILLISECONDS_TO_ANSWER = 20000;
+
 /**
- * Stream the microphone to the server. Returns a function that ends the stream.
- * `onAudio` gets the seconds sent and the latest peak, `onSegment` each row, and `onEnd` a problem or nothing.
+ * Stream the microphone to the server. Returns a function that ends the stream, or throws with the microphone off.
+ * `onAudio` gets the seconds sent and the latest peak, `onSegment` each row, and `onEnd` the sound and any problem.
  */
 export async function listen({ onAudio, onSegment, onEnd }) {
   if (!navigator.mediaDevices) throw new Error("Browsers offer the microphone only on localhost or over HTTPS.");
@@ -10,37 +12,61 @@ export async function listen({ onAudio, onSegment, onEnd }) {
     throw new Error(`The microphone cannot be used (${error.message}). Connect one, and allow this page to use it.`);
   });
   const context = new AudioContext();
-  await context.audioWorklet.addModule("static/capture.js");
-  const capture = new AudioWorkletNode(context, "capture", { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" });
   const address = new URL(`live?encoding=float32&rate=${context.sampleRate}`, location);
   const socket = new WebSocket(address.href.replace(/^http/, "ws"));
-  let sent = 0;
-  let problem;
+  const blocks = [];
+  let [capture, problem, sent] = [null, null, 0];
 
   function release() {
-    capture.port.onmessage = null;
+    if (capture) capture.port.onmessage = null;
     for (const track of stream.getTracks()) track.stop();
     if (context.state !== "closed") context.close().catch(() => {});
   }
 
-  socket.onopen = () => context.createMediaStreamSource(stream).connect(capture);
-  capture.port.onmessage = ({ data }) => {
-    socket.send(data);
-    sent += data.length;
-    onAudio(sent / context.sampleRate, Math.max(...data.map(Math.abs)));
-  };
+  function stop() {
+    release();
+    if (socket.readyState === WebSocket.OPEN) socket.send("end");
+    setTimeout(() => socket.close(), MILLISECONDS_TO_ANSWER);
+  }
+
   socket.onmessage = ({ data }) => {
     const row = JSON.parse(data);
     if (row.detail) problem = row.detail;
     else onSegment(row);
   };
+  try {
+    const opened = new Promise((resolve, reject) => {
+      [socket.onopen, socket.onclose] = [resolve, reject];
+      setTimeout(reject, MILLISECONDS_TO_ANSWER);
+    });
+    await Promise.all([opened, context.audioWorklet.addModule("static/capture.js")]);
+    if (socket.readyState !== WebSocket.OPEN) throw new Error();
+    capture = new AudioWorkletNode(context, "capture", { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" });
+    context.createMediaStreamSource(stream).connect(capture);
+  } catch {
+    release();
+    socket.close();
+    throw new Error(problem ?? "The server does not answer. Check that it is running, and retry.");
+  }
+  capture.port.onmessage = ({ data }) => {
+    socket.send(data);
+    blocks.push(Int16Array.from(data, (sample) => 32767 * Math.max(-1, Math.min(1, sample))));
+    sent += data.length;
+    onAudio(sent / context.sampleRate, Math.max(...data.map(Math.abs)));
+  };
   socket.onclose = ({ code }) => {
     release();
-    onEnd(problem ?? (code === 1000 ? null : "The connection to the server was lost."));
+    onEnd(asWav(blocks, sent, context.sampleRate), problem ?? (code === 1000 ? null : "The connection to the server was lost."));
   };
-  return () => {
-    release();
-    if (socket.readyState === WebSocket.OPEN) socket.send("end");
-    else socket.close();
+  stream.getAudioTracks()[0].onended = () => {
+    problem = "The microphone was unplugged or switched off. The result so far is below.";
+    stop();
   };
+  return stop;
+}
+
+function asWav(blocks, samples, rate) {
+  const [long, short] = [(...values) => Uint32Array.from(values), (...values) => Uint16Array.from(values)];
+  const format = ["fmt ", long(16), short(1, 1), long(rate, 2 * rate), short(2, 16)];
+  return new Blob(["RIFF", long(36 + 2 * samples), "WAVE", ...format, "data", long(2 * samples), ...blocks], { type: "audio/wav" });
 }

@@ -1,5 +1,5 @@
 // The clip on the labelling page: its name, sound and waveform, and its place in its recording.
-import { byId, call, clock, colour, percent, playFrom, request, showProblem, spanOf, svg } from "./common.js";
+import { byId, call, clock, colour, percent, playFrom, request, showProblem, spanOf, speakerName, svg } from "./common.js";
 
 const WAV_HEADER = 44;
 const RATE = 16000;
@@ -67,9 +67,7 @@ export async function present(clip, { classes, played_seconds: most }) {
     showProblem(`This clip did not load. ${error.message}`);
   }
   const verdict = label ? `Labelled ${label}` : guess && `Predicted ${guess.label} (${percent(guess.confidence)})`;
-  // An id that was made up for one recording starts with that recording's name.
-  const who = speaker && `Speaker ${speaker.replace(/^.*#[0-9a-f]{8}:/, "")}`;
-  const about = [verdict, spanOf(clip), who, samples.length >= most * RATE && `only the first ${most} s play`];
+  const about = [verdict, spanOf(clip), speaker && `Speaker ${speakerName(speaker)}`, samples.length >= most * RATE && `only the first ${most} s play`];
   byId("about").textContent = about.filter(Boolean).join(" · ");
 }
 

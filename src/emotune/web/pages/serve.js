@@ -1,92 +1,162 @@
-import { byId, clock, colour, counted, html, percent, playFrom, request, showProblem } from "./common.js";
+// The serving page: files and the microphone in, and the summary and downloads out.
+import { byId, call, clock, counted, html, percent, showProblem, speakerName } from "./common.js";
 import { listen } from "./microphone.js";
+import * as timeline from "./timeline.js";
+import { droppedFiles, exported, jsonLines, upload } from "./uploads.js";
 
-const TICK_STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200];
 const LIVE_STEP = 10;
-const player = byId("player");
-const health = await request("health").then(
-  (response) => response.json(),
-  (error) => {
-    showProblem(error.message);
-    throw error;
-  },
-);
-let segments = [];
-let seconds = 0;
-let upload = new AbortController();
+// A single file of up to this many seconds is a clip, and gets one answer.
+const CLIP_SECONDS = 20;
+const DRAW_EVERY = 700;
+const DOUBLE_CLICK = 600;
+const SUFFIXES = { csv: ".csv", textgrid: ".TextGrid", report: ".html" };
+const health = await call("GET", "health").catch((error) => {
+  showProblem(error.message);
+  throw error;
+});
+// A recording has `path`, `seconds`, `segments`, a `status` in words and its `file`, or else an `error`.
+let [recordings, shown, summaryRows, lastFiles] = [[], null, [], []];
+let emotion = health.alert ?? health.classes.find((name) => name === "anger") ?? health.classes[0];
+let job = new AbortController();
 let stopListening = null;
+let toggledAt = -DOUBLE_CLICK;
 
-const tinted = (name, style) => ({ "--colour": colour(name, health.classes.indexOf(name)), ...style });
-const named = (name) => [html("span", { class: "swatch", style: tinted(name) }), html("bdi", {}, name)];
-const across = (time) => `${(100 * time) / seconds}%`;
-
-function block(row) {
-  const title = `${clock(row.start)} to ${clock(row.end)}: ${row.label}, ${percent(row.confidence)}`;
-  const parts = health.classes.map((name) => html("div", { style: tinted(name, { flex: `${row[`p_${name}`]}` }) }));
-  return html("div", { class: "segment", title, style: { left: across(row.start), width: across(row.end - row.start) } }, ...parts);
+function show(recording = shown) {
+  shown = recording;
+  byId("emotions").hidden = !recordings.some(({ segments }) => segments?.length);
+  for (const [number, button] of [...byId("legend").children].entries()) button.ariaPressed = `${health.classes[number] === emotion}`;
+  while (byId("channels").length - 3 < shown.channels) {
+    const number = byId("channels").length - 2;
+    byId("channels").add(new Option(`Only channel ${number}`, `channel=${number}`));
+  }
+  timeline.show(shown, health.classes, emotion);
 }
 
-function draw() {
-  const speakers = [...new Set(segments.map((row) => row.speaker))].sort();
-  byId("found").hidden = !segments.length;
-  byId("lanes").replaceChildren(
-    ...speakers.flatMap((speaker) => [
-      ...(speaker ? [html("bdi", { class: "note" }, speaker)] : []),
-      html("div", { class: "lane" }, ...segments.filter((row) => row.speaker === speaker && row.label).map(block)),
-    ]),
-  );
-  const step = TICK_STEPS.find((step) => seconds / step <= byId("result").clientWidth / 70) ?? seconds;
-  const ticks = Array.from({ length: Math.ceil((0.96 * seconds) / step) }, (_, number) => number * step);
-  byId("ticks").replaceChildren(...ticks.map((time) => html("span", { style: { left: across(time) } }, clock(time, 0))));
-  byId("who").hidden = !speakers.some(Boolean);
-  byId("rows").replaceChildren(
-    ...segments.map((row) => {
-      const result = row.label ? [named(row.label), [percent(row.confidence)]] : [[row.status], []];
-      const cells = [[clock(row.start)], [clock(row.end)], ...(row.speaker ? [[row.speaker]] : []), ...result];
-      return html("tr", {}, ...cells.map((cell) => html("td", {}, ...cell)));
-    }),
-  );
+/** The earlier result stays on screen until there is something to put in its place. */
+function begin(found) {
+  [recordings, summaryRows] = [found, []];
+  byId("summary").hidden = byId("result").hidden = byId("emotions").hidden = true;
 }
 
-function begin(name, status) {
-  upload.abort();
-  upload = new AbortController();
-  [segments, seconds] = [[], LIVE_STEP];
+function finished({ segments: [first, ...others], seconds }) {
+  if (!first) return "No speech was found.";
+  if (others.length) return `${others.length + 1} segments in ${clock(seconds)}`;
+  return `${first.label}, ${percent(first.confidence)}${first.alert ? ", alert" : ""}, in ${clock(seconds)}`;
+}
+
+async function analyse(files) {
+  if (!files.length || byId("choose").disabled) return;
+  job.abort();
+  const [{ signal }, found] = [(job = new AbortController()), []];
+  const options = ["stream=true", byId("channels").value, byId("speakers").value, files.length === 1 && `whole_up_to=${CLIP_SECONDS}`];
+  lastFiles = files;
   showProblem(null);
-  player.pause();
-  player.hidden = true;
-  byId("lanes").style.removeProperty("--played");
-  byId("result").hidden = false;
-  byId("name").textContent = name;
-  byId("status").textContent = status;
-  draw();
-}
-
-function finish() {
-  byId("status").textContent = segments.length ? `${counted(segments.length, "segment")} in ${clock(seconds)}` : "No speech was found.";
-  draw();
-}
-
-function fail(message) {
-  showProblem(message);
-  byId("result").hidden = !segments.length;
-}
-
-async function analyse(file) {
-  if (!file || byId("choose").disabled) return;
-  begin(file.name, "Listening to the file…");
-  if (file.size > health.max_upload_bytes) {
-    return fail(`${file.name} is larger than the limit of ${health.max_upload_bytes / 1e6} MB. Run emotune timeline on it.`);
+  byId("work").hidden = false;
+  byId("progress").removeAttribute("value");
+  for (const [number, file] of files.entries()) {
+    const recording = { ...file, segments: [], status: "Listening…" };
+    if (found.some(({ path }) => path === file.path)) recording.path = `${number + 1}/${file.path}`;
+    let drawnAt = -Infinity;
+    byId("working").textContent = files.length > 1 ? `${number + 1} of ${files.length}: ${file.path}` : file.path;
+    try {
+      await follow(recording, options.filter(Boolean).join("&"), signal, (share) => {
+        if (share) byId("progress").value = (number + share) / files.length;
+        if (performance.now() - drawnAt < DRAW_EVERY) return;
+        if (recordings !== found) begin(found);
+        if (!found.includes(recording)) found.push(recording);
+        show(recording);
+        drawnAt = performance.now();
+      });
+    } catch (error) {
+      if (job.signal !== signal) return;
+      const cause = signal.aborted ? "Cancelled" : error.message;
+      recording.seconds = recording.segments.reduce((last, { end }) => Math.max(last, end), 0);
+      recording.status = `${signal.aborted ? cause : "Stopped"}. This is the result up to ${clock(recording.seconds)}.`;
+      // A bad file costs only its own rows. Anything else ends the job.
+      const own = files.length > 1 && [413, 422].includes(error.status);
+      if (files.length > 1) recording.error = cause;
+      if (own && !found.includes(recording)) found.push(recording);
+      if (own) continue;
+      if (files.length > 1) showProblem(`${signal.aborted ? "Cancelled." : cause} Only ${number} of ${files.length} files are done.`);
+      else if (!signal.aborted) showProblem(cause);
+      break;
+    }
   }
-  const body = new FormData();
-  body.append("file", file);
+  if (found.length && recordings !== found) begin(found);
+  if (found.includes(shown)) show();
+  if (found.length && files.length > 1) await summarise(found);
+  if (job.signal === signal) byId("work").hidden = true;
+}
+
+/** Fill in a recording as its rows arrive. `onProgress` gets the share that is done. */
+async function follow(recording, query, signal, onProgress) {
+  const refusal = (message, status) => Object.assign(new Error(message), { status });
+  if (recording.file.size > health.max_upload_bytes) {
+    throw refusal(`${recording.path} is larger than the limit of ${health.max_upload_bytes / 1e6} MB. Run emotune timeline on it.`, 413);
+  }
+  await recording.file.slice(0, 1).arrayBuffer().catch(() => {
+    throw refusal(`${recording.path} cannot be read. Check that it is a file, and still there.`, 422);
+  });
+  const answer = await upload(`timeline?${query}`, recording, signal);
   try {
-    ({ segments, seconds } = await (await request("timeline", { method: "POST", body, signal: upload.signal })).json());
-    playFrom(player, file);
-    finish();
+    for await (const line of jsonLines(answer)) {
+      signal.throwIfAborted();
+      if (line.detail) throw refusal(line.detail, 422);
+      if (line.status) recording.segments.push(line);
+      else Object.assign(recording, line, { path: recording.path });
+      onProgress(line.warnings ? 1 : (line.end ?? 0) / recording.seconds);
+    }
   } catch (error) {
-    if (error.name !== "AbortError") fail(error.message);
+    if (error.status) throw error;
   }
+  if (!recording.warnings) throw new Error("The connection to the server was lost.");
+  recording.status = finished(recording);
+}
+
+async function summarise(found) {
+  try {
+    const rows = await (await exported(found, { summary: true, format: "json" })).json();
+    if (recordings !== found) return;
+    summaryRows = rows;
+    drawSummary();
+    const first = recordingOf(summaryRows[0]);
+    if (!first.error) show(first);
+  } catch (error) {
+    showProblem(error.message);
+  }
+}
+
+const recordingOf = (row) => recordings.find(({ path }) => path === row.path);
+
+function drawSummary() {
+  summaryRows.sort((a, b) => (b[`peak_${emotion}`] ?? -1) - (a[`peak_${emotion}`] ?? -1));
+  byId("summary").hidden = !summaryRows.length;
+  byId("ranked").textContent = `${counted(recordings.length, "recording")}, by their strongest ${emotion}`;
+  byId("recordings").replaceChildren(...summaryRows.map(summaryRow));
+}
+
+function summaryRow(row) {
+  const [recording, at] = [recordingOf(row), row[`peak_${emotion}_at`]];
+  const name = html("td", {}, recording.error ? row.path : html("button", { class: "plain" }, html("bdi", {}, row.path)), row.alert ? html("b", {}, " alert") : "");
+  const figures = () => [speakerName(row.speaker), percent(row[`share_${emotion}`]), `${percent(row[`peak_${emotion}`])} at ${clock(at, 0)}`];
+  const cells = at === null ? [html("td", { colspan: 3 }, recording.error ?? recording.status)] : figures().map((cell) => html("td", {}, cell));
+  const line = html("tr", {}, name, ...cells);
+  line.onclick = () => {
+    if (recording.error) return;
+    show(recording);
+    timeline.play(recording.segments.find(({ start, speaker }) => start === at && speaker === row.speaker));
+    byId("result").scrollIntoView({ block: "nearest" });
+  };
+  return line;
+}
+
+async function download({ format, summary }) {
+  const several = summary !== undefined;
+  const content = await (await exported(several ? recordings : [shown], { format, summary: several, rank: emotion })).blob();
+  const name = several ? "summary" : shown.path.split("/").at(-1).replace(/\.[^.]+$/, "");
+  const link = html("a", { href: URL.createObjectURL(content), download: name + SUFFIXES[format] });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60000);
 }
 
 function showRecording(on) {
@@ -97,59 +167,77 @@ function showRecording(on) {
   byId("level").hidden = !on;
 }
 
-async function record() {
-  byId("record").disabled = true;
+async function record({ timeStamp, detail }) {
+  if (detail > 1 || timeStamp - toggledAt < DOUBLE_CLICK) return;
+  toggledAt = timeStamp;
+  byId("record").disabled = byId("choose").disabled = true;
   if (stopListening) return stopListening();
-  begin("Microphone", "Speak. A result comes after each pause.");
+  const recording = { path: "Microphone", seconds: LIVE_STEP, segments: [], status: "Speak. A result comes after each pause." };
   let heard = 0;
+  showProblem(null);
   try {
     stopListening = await listen({
       onAudio(sent, peak) {
         heard = sent;
         byId("level").value = Math.sqrt(peak);
-        if (sent <= seconds) return;
-        seconds += LIVE_STEP;
-        draw();
+        if (sent <= recording.seconds) return;
+        recording.seconds += LIVE_STEP;
+        show();
       },
       onSegment(row) {
-        segments.push(row);
-        draw();
+        recording.segments.push({ ...row, path: recording.path });
+        show();
       },
-      onEnd(problem) {
-        [stopListening, seconds] = [null, heard || LIVE_STEP];
+      onEnd(file, problem) {
+        stopListening = null;
+        Object.assign(recording, { file, seconds: heard || LIVE_STEP });
+        recording.status = finished(recording);
         showRecording(false);
-        finish();
-        if (problem) fail(problem);
+        show();
+        showProblem(problem);
       },
     });
+    job.abort();
+    [job, lastFiles, byId("work").hidden] = [new AbortController(), [], true];
+    begin([recording]);
+    show(recording);
   } catch (error) {
-    fail(error.message);
+    showProblem(error.message);
   }
   showRecording(Boolean(stopListening));
 }
 
-byId("legend").replaceChildren(...health.classes.map((name) => html("span", {}, ...named(name))));
+for (const name of health.classes) {
+  const button = byId("legend").appendChild(html("button", {}, ...timeline.named(name, health.classes)));
+  button.onclick = () => {
+    emotion = name;
+    drawSummary();
+    show(summaryRows.length ? recordingOf(summaryRows[0]) : shown);
+    timeline.play(timeline.strongest()[0]);
+  };
+}
+for (const button of document.querySelectorAll("[data-format]")) {
+  button.onclick = () => download(button.dataset).catch((error) => showProblem(error.message));
+}
 byId("record").onclick = record;
+byId("cancel").onclick = () => job.abort();
 byId("choose").onclick = () => byId("file").click();
+byId("channels").onchange = byId("speakers").onchange = () => analyse(lastFiles);
 byId("file").onchange = ({ target }) => {
-  analyse(target.files[0]);
+  analyse([...target.files].map((file) => ({ file, path: file.name })));
   target.value = "";
 };
-byId("lanes").onclick = (event) => {
-  if (player.hidden) return;
-  const box = byId("lanes").getBoundingClientRect();
-  player.currentTime = (seconds * (event.clientX - box.left)) / box.width;
-  player.play();
-};
-// The player shows only if the browser can play the file.
-player.onloadedmetadata = () => (player.hidden = false);
-player.ontimeupdate = () => player.hidden || byId("lanes").style.setProperty("--played", across(player.currentTime));
 for (const kind of ["dragover", "dragleave", "drop"]) {
   addEventListener(kind, (event) => {
     event.preventDefault();
     byId("drop").classList.toggle("over", kind === "dragover");
-    if (kind === "drop") analyse(event.dataTransfer.files[0]);
   });
 }
-addEventListener("resize", draw);
-byId("model").textContent = `The model is ${health.method} on ${health.features}, with ${health.classes.length} classes.`;
+addEventListener("drop", ({ dataTransfer }) =>
+  droppedFiles(dataTransfer, health.audio_suffixes).then(
+    (files) => (files.length ? analyse(files) : showProblem("What was dropped holds no audio or video files.")),
+    (error) => showProblem(`What was dropped cannot be read (${error.message}). Use Choose files.`),
+  ),
+);
+const alert = health.alert ? `, and an alert for ${health.alert}` : "";
+byId("model").textContent = `The model is ${health.method} on ${health.features}, with ${health.classes.length} classes${alert}.`;
