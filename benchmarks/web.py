@@ -97,7 +97,8 @@ def keys(options: argparse.Namespace, folder: Path) -> None:
             page.wait_for_timeout(1000 * options.pause)
             page.evaluate(STOPWATCH)
             with page.expect_response("**/label") as answer:
-                page.keyboard.press(str(classes.index(truth[clip["speaker"], clip["name"], clip["start"]]) + 1))
+                label = truth[clip["speaker"], Path(clip["name"]).name, clip["start"]]
+                page.keyboard.press(str(classes.index(label) + 1))
             laps.append(page.evaluate("() => window.lap"))
     saved = sum(clip.label is not None for clip in read_corpus(folder / "clips.csv").clips)
     assert saved == options.labelled + options.presses, f"{saved} labels are on disk"

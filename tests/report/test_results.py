@@ -102,6 +102,14 @@ def test_the_surest_error_comes_first_and_audio_only_on_request(result):
     assert all(isinstance(cells[-1], Sound) for cells in loud)
 
 
+def test_every_error_is_listed(result):
+    document = evaluation_document(replace(result, scores=result.scores[:1]), full=True)
+    listed = [row[0] for title in ("The most", "The other errors") for row in block(document, title).rows]
+    assert sorted(listed) == sorted(
+        f"s{row // 15}/{row % 15}.wav" for row in np.flatnonzero(result.scores[0].hits == 0)
+    )
+
+
 def test_a_report_names_no_folder_of_the_machine(result, tmp_path):
     write_report(evaluation_document(result, full=True), tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")

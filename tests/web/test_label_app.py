@@ -209,6 +209,7 @@ def test_segments_of_calls_give_the_model_and_alert_of_adapt(labeller, examples,
     assert "alert" in client.post("/classes", json={"name": "anger", "offered": False}).json()["detail"]
     samples, rate = soundfile.read(examples / "call.opus")
     soundfile.write(folder / "later.wav", samples[:, ::-1], rate)
+    shutil.copytree(examples / "clips", folder / "short")
     client = labeller(folder, alert=alert)
     give(client, client.get("/state").json()["clip"], "neutral")
     segments = [clip for clip in read_corpus(folder / "labels.csv").clips if clip.end]

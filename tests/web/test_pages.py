@@ -261,9 +261,11 @@ def downloaded(page, selector):
 
 
 def plays_from(page, start, act):
-    page.evaluate(
-        f"() => {{ {PLAYER}.pause(); window.sought = null; {PLAYER}.addEventListener('seeking', (event) => (sought = event.target.currentTime), {{ once: true }}); }}"
-    )
+    page.locator("#player").evaluate("""(player) => {
+      player.pause();
+      window.sought = null;
+      player.addEventListener("seeking", () => (sought = player.currentTime), { once: true });
+    }""")
     act()
     page.wait_for_function(f"() => sought !== null && {PLAYER}.currentTime > sought")
     return page.evaluate("() => sought") == pytest.approx(start, abs=0.03)
@@ -353,18 +355,15 @@ def test_the_microphone_is_kept_stopped_denied_unplugged_and_never_left_on(visit
 
     def toggle_until(selector, text):
         """A press that follows another too closely is ignored."""
-        page.wait_for_function(
-            "(wanted) => document.querySelector(wanted[0]).textContent.includes(wanted[1]) || document.getElementById('record').click()",
-            arg=[selector, text],
-            polling=200,
-        )
+        shown = f"document.querySelector('{selector}').textContent.includes('{text}')"
+        page.wait_for_function(f"() => {shown} || document.getElementById('record').click()", polling=200)
 
     page.click("#record")
+    pressed = page.evaluate("() => performance.now()")
     if not FIREFOX:  # Its fake microphone gives a tone, not speech.
         assert page.locator("#rows td:nth-child(3)").first.inner_text() in model.classes
-    page.wait_for_function("() => document.getElementById('level').value > 0")
-    expect(page.locator("#record")).to_be_enabled()
-    page.wait_for_timeout(600 * FIREFOX)
+    expect(page.locator("#record")).to_have_text("Stop")
+    page.wait_for_function("(pressed) => performance.now() > pressed + 600", arg=pressed)
     page.dblclick("#record", delay=100)
     expect(page.locator("#record")).to_have_text("Use the microphone")
     result = page.inner_text("#result")
@@ -380,9 +379,7 @@ def test_the_microphone_is_kept_stopped_denied_unplugged_and_never_left_on(visit
     toggle_until("#record", "Stop")
     page.evaluate("() => tracks.at(-1).dispatchEvent(new Event('ended'))")
     expect(page.locator("#problem")).to_contain_text("unplugged")
-    page.evaluate(
-        "() => { const Real = WebSocket; WebSocket = function (url) { return new Real(url.replace('live', 'gone')); }; }"
-    )
+    page.evaluate("() => { WebSocket = class extends WebSocket { constructor() { super('gone'); } }; }")
     toggle_until("#problem", "does not answer")
     assert page.evaluate("() => tracks.map((track) => track.readyState)") == ["ended"] * 3
     expect(page.locator("#record")).to_have_text("Use the microphone")

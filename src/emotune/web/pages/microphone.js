@@ -11,16 +11,14 @@ export async function listen({ onAudio, onSegment, onEnd }) {
   const stream = await navigator.mediaDevices.getUserMedia({ audio }).catch((error) => {
     throw new Error(`The microphone cannot be used (${error.message}). Connect one, and allow this page to use it.`);
   });
-  const context = new AudioContext();
-  const address = new URL(`live?encoding=float32&rate=${context.sampleRate}`, location);
-  const socket = new WebSocket(address.href.replace(/^http/, "ws"));
   const blocks = [];
-  let [capture, problem, sent] = [null, null, 0];
+  let context, socket, capture, problem;
+  let sent = 0;
 
   function release() {
     if (capture) capture.port.onmessage = null;
     for (const track of stream.getTracks()) track.stop();
-    if (context.state !== "closed") context.close().catch(() => {});
+    context?.close().catch(() => {});
   }
 
   function stop() {
@@ -29,12 +27,16 @@ export async function listen({ onAudio, onSegment, onEnd }) {
     setTimeout(() => socket.close(), MILLISECONDS_TO_ANSWER);
   }
 
-  socket.onmessage = ({ data }) => {
+  function onMessage({ data }) {
     const row = JSON.parse(data);
     if (row.detail) problem = row.detail;
     else onSegment(row);
-  };
+  }
+
   try {
+    context = new AudioContext();
+    socket = new WebSocket(new URL(`live?encoding=float32&rate=${context.sampleRate}`, location).href.replace(/^http/, "ws"));
+    socket.onmessage = onMessage;
     const opened = new Promise((resolve, reject) => {
       [socket.onopen, socket.onclose] = [resolve, reject];
       setTimeout(reject, MILLISECONDS_TO_ANSWER);
@@ -45,7 +47,7 @@ export async function listen({ onAudio, onSegment, onEnd }) {
     context.createMediaStreamSource(stream).connect(capture);
   } catch {
     release();
-    socket.close();
+    socket?.close();
     throw new Error(problem ?? "The server does not answer. Check that it is running, and retry.");
   }
   capture.port.onmessage = ({ data }) => {
