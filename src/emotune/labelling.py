@@ -150,6 +150,8 @@ class Labelling:
         alert: AlertRequest | None = None,
         runtime: Runtime = RUNTIME,
     ) -> None:
+        if base.card.ratings:
+            raise OptionError("The model gives ratings, and labelling is for classes. Give a model of classes.")
         check_adaptable(base)  # Before the slow part.
         self.file, self.base, self._named = file, base, parse_classes(classes)
         self._choices_path, self._choices = Path(file.path).with_suffix(".classes.json"), ClassChoices()

@@ -20,6 +20,8 @@ from emotune.web.schemas import Export
 
 
 def exported(export: Export, model: Model) -> bytes:
+    if model.card.ratings:
+        raise OptionError("The model gives ratings, which are not exported here. Run 'emotune timeline' for a file.")
     classes = export.classes(model)
     first, *others = results = tuple(each.result(classes) for each in export.recordings)
     summary = Summary("the uploaded recordings", classes, model.card.alert, results)

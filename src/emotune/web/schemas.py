@@ -147,6 +147,7 @@ class Health(BaseModel):
     """`requests` is how many are being received, waiting or running, and `queue` how many may be.
 
     `alert` is the class for which the model raises one. `audio_suffixes` are those by which a folder's audio is known.
+    With `ratings`, the model gives a `predicted_<name>` for each of `classes`, and no label.
     """
 
     status: Literal["ok"]
@@ -157,6 +158,7 @@ class Health(BaseModel):
     queue: int
     max_upload_bytes: int
     alert: str | None
+    ratings: bool
     audio_suffixes: list[str]
 
 

@@ -69,6 +69,7 @@ def serve_app(model: Recognizer, access: Access, runtime: Runtime, *, queue: int
             queue=queue,
             max_upload_bytes=max_upload,
             alert=model.card.alert.name if model.card.alert else None,
+            ratings=model.card.ratings,
             audio_suffixes=sorted(AUDIO_SUFFIXES),
         )
 
@@ -152,7 +153,7 @@ def _timeline(model: Recognizer, upload: Upload, runtime: Runtime) -> Generator[
     if 0 < source.seconds <= options.whole_up_to and not options.split_channels and (options.speakers or 1) == 1:
         as_clip = schemas.PredictOptions(**options.model_dump(include={"classes", "speaker", "channel"}))
         whole = _predict(model, upload, as_clip, runtime, source.damage.append)
-        segments = [replace(whole, start=0.0, end=source.seconds, lists_channel=True)] if whole.label else []
+        segments = [replace(whole, start=0.0, end=source.seconds, lists_channel=True)] if whole.status == "ok" else []
     else:
         segments = timeline_of(model, source, splitting, options.classes, runtime)
     yield {"path": upload.name, "seconds": source.seconds, "channels": source.channels, "stream": options.stream}

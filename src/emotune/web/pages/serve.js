@@ -239,5 +239,9 @@ addEventListener("drop", ({ dataTransfer }) =>
     (error) => showProblem(`What was dropped cannot be read (${error.message}). Use Choose files.`),
   ),
 );
+if (health.ratings) {
+  byId("choose").disabled = byId("record").disabled = true;
+  showProblem("This page shows classes, but the model gives ratings. Use the HTTP routes, or emotune timeline --plot.");
+}
 const alert = health.alert ? `, and an alert for ${health.alert}` : "";
 byId("model").textContent = `The model is ${health.method} on ${health.features}, with ${health.classes.length} classes${alert}.`;
