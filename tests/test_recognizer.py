@@ -116,3 +116,9 @@ def test_a_tables_columns_are_matched_by_name_and_a_gap_costs_its_row(tmp_path):
     (tmp_path / "b.csv").write_text("label,y,x\n,3.5,0.1\n,3.5,1.3\n,,1.3\n")
     found = emotune.train(tmp_path / "a.csv").predict(tmp_path / "b.csv")
     assert [each.label or each.status for each in found] == ["a", "b", "error"]
+
+
+
+
+def test_every_public_name_can_be_imported():
+    assert [getattr(emotune, name).__name__ for name in emotune.__all__] == emotune.__all__

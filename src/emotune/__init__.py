@@ -29,7 +29,7 @@ _HOMES = {
     "Clip": "records.clips",
     "Corpus": "records.clips",
     "EmotuneError": "records.errors",
-    "Prediction": "records.predictions",
+    "Prediction": "records.clips",
     "ReadOptions": "records.clips",
     "Recognizer": "recognizer",
     "Runtime": "records.runtime",

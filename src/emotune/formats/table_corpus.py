@@ -39,10 +39,10 @@ class Manifest(NamedTuple):
 
 def table_corpus(table: Table, options: ReadOptions) -> Corpus:
     roles = find_roles(replace(table, header=list(FIELDS)) if is_own(table) else table, options)
+    used = set(roles.values())
     if rated := [column for column, name in enumerate(table.header) if plain(name) in map(plain, options.ratings)]:
         roles = {role: column for role, column in roles.items() if role != "label"}
     numbers = [column for column in feature_columns(table, roles) if column not in rated]
-    used = set(roles.values())
     if table.audio is not None:
         corpus = Corpus(_name(table.path), tuple(_with_own_audio(table, roles, options)), "table with audio")
     elif _holds_features(table, roles, numbers, options):
