@@ -15,7 +15,7 @@ from emotune.methods.adapter import Adapter, Fit
 from emotune.methods.catalog import DEFAULT_METHOD
 from emotune.methods.heads import Head
 from emotune.methods.training_set import TrainingSet, one_hot
-from emotune.model import Adaptation, Model, Seen, class_numbers
+from emotune.model import Adaptation, Model, ModelCard, Seen, class_numbers
 from emotune.model_file import as_model
 from emotune.records.clips import READING, SPLITTING, AlertRequest, Clip, Corpus, ReadOptions, Splitting
 from emotune.records.errors import CorpusError, OptionError
@@ -42,6 +42,7 @@ class AdaptationSummary:
 
     Where there are enough labels, `estimates` holds held-out scores on `clips`: that of the base, and that after
     adapting. `picture` holds the probabilities of a sample of the "source" clips and of the target's in both stages.
+    `base` describes the model that was adapted, and `left_out` counts the clips that were not used.
     """
 
     corpus: str
@@ -52,6 +53,8 @@ class AdaptationSummary:
     estimates: tuple[Score, ...] = ()
     clips: tuple[Clip, ...] = field(default=(), repr=False)
     picture: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    base: ModelCard | None = field(default=None, repr=False)
+    left_out: int = 0
 
 
 def check_adaptable(model: Model) -> None:
@@ -98,7 +101,7 @@ class Target:
         self.model, self.features, self.classes, self.all_present = model, features, tuple(classes), all_present
         if alert is None and (old := model.card.alert) and old.name in classes:
             alert = AlertRequest(old.name, old.false_alarms)
-        self.alert = alert and checked_request(alert, classes)
+        self.alert, self.left_out = alert and checked_request(alert, classes), 0
         rows = replace(features.training_set(classes), seen=were_trained_on(model, features))
         base_classes = class_numbers(classes, model.base_classes)
         self.adapter = Adapter(model.base, rows, base_classes, all_present=all_present, earlier=self._earlier())
@@ -118,8 +121,11 @@ class Target:
         kept = within_classes(whole, names := parse_classes(classes), model.classes)
         if alert is not None:
             checked_request(alert, names or (*model.classes, *kept.classes))
-        features = usable_features(segmented(kept, splitting, runtime), model.card.features, runtime)
-        return cls(model, features, names, alert=alert)
+        cut = segmented(kept, splitting, runtime)
+        target = cls(model, usable_features(cut, model.card.features, runtime), names, alert=alert)
+        uncut = {clip.path for clip in kept.clips} - {clip.path for clip in cut.clips}
+        target.left_out = len(whole) - len(kept) + len(uncut) + len(cut) - len(target.features.clips)
+        return target
 
     def fit(self, labels: Labels, *, validate: bool = True) -> Fit:
         return self.adapter.fit(self._targets(labels), validate=validate)
@@ -184,15 +190,16 @@ class Target:
         model = with_adaptation(self.model, self.features, labelled, self.adapter, fit.head, targets)
         model = replace(model, card=replace(model.card, classes=self.classes, alert=alert))
         name, steps = self.features.corpus.name, (*self._steps(fit, labelled), *([alert.described()] if alert else []))
+        summary = AdaptationSummary(name, self.classes, steps, base=self.model.card, left_out=self.left_out)
         if not isinstance(self.model.base, Head):  # Source corpora are not stored.
-            return model.final(), AdaptationSummary(name, self.classes, steps)
+            return model.final(), summary
         stages = {"after": self.adapter.probabilities(fit)}
         if set(self.classes) & set(self.model.classes):
             stages["before"] = self.model.probabilities(self.features.values, self.features.speakers, self.classes)
         before, after = (self._counts(stages.get(stage)) for stage in ("before", "after"))
         estimates, clips = self.estimates(labels, fit)
         picture = self.picture(stages, sources)
-        return model, AdaptationSummary(name, self.classes, steps, before, after, estimates, clips, picture)
+        return model, replace(summary, before=before, after=after, estimates=estimates, clips=clips, picture=picture)
 
     def picture(self, stages: dict[str, np.ndarray], sources: Sequence[Features]) -> dict[str, np.ndarray]:
         """A sample of the target's probabilities "before" and "after", and of the base's on its "source" clips."""

@@ -17,7 +17,7 @@ from emotune.inputs import Inputs, corpora, corpus
 from emotune.methods.adapter import Split, held_out
 from emotune.methods.catalog import DEFAULT_METHOD, make_method
 from emotune.methods.duplicates import are_among, duplicate_groups
-from emotune.model import DECIMALS, FeatureSet, Model, class_numbers
+from emotune.model import DECIMALS, FeatureSet, Model, ModelCard, class_numbers
 from emotune.model_file import as_model
 from emotune.ratings import RatingEvaluation, check_no_class_options, evaluate_ratings, train_ratings
 from emotune.records.choices import Choices, parse_choices
@@ -73,7 +73,8 @@ class Evaluation:
     """`scores` are all on `clips`, in that order, and the first is the headline. `resampled` names their units.
 
     Where the corpus has splits such as dev and test, these are the test split's, and `other_splits` has the others'.
-    `picture` is as in an `AdaptationSummary`.
+    `picture` is as in an `AdaptationSummary`. `left_out` counts the corpus's other clips, and `model` describes a
+    finished one.
     """
 
     corpus: str
@@ -88,6 +89,8 @@ class Evaluation:
     cross_corpus: CrossCorpus | None = field(default=None, repr=False)
     other_splits: dict[str, tuple[Score, ...]] = field(default_factory=dict, repr=False)
     alert: AlertScore | None = None
+    left_out: int = 0
+    model: ModelCard | None = field(default=None, repr=False)
 
     @property
     def uar(self) -> float:
@@ -205,12 +208,13 @@ def evaluate(
         finished = train_ratings(sources, reading.ratings, chosen, seed, runtime) if sources else finished
         return evaluate_ratings(whole, finished, reading.ratings, chosen, folds, seed, runtime)
     names = parse_classes(classes)
-    whole = within_classes(corpus(target, reading=reading), names, finished.classes if finished else ())
+    whole = within_classes(read := corpus(target, reading=reading), names, finished.classes if finished else ())
     if not whole.classes:
         raise CorpusError(f"{whole.name} has no labels to score against. Label some clips: see 'emotune suggest'.")
     plan = _Plan(whole, names, folds, curve, seed, runtime)
     if finished:
-        return _of_model(_Run(plan, finished.card.features), finished)
+        result = _of_model(_Run(plan, finished.card.features), finished)
+        return replace(result, left_out=len(read) - len(result.clips), model=finished.card)
     methods = methods or [DEFAULT_METHOD]
     adaptable = [make_method(name).adaptable for name in methods]  # Also refuses a wrong name before the slow part.
     sets = [feature_set(name, whole, runtime) for name in feature_names] or [feature_set(None, whole, runtime)]
@@ -225,7 +229,8 @@ def evaluate(
         for each in sets
     ]
     others = {name: tuple(s for each in results for s in each.other_splits[name]) for name in results[0].other_splits}
-    return replace(results[0], scores=tuple(s for each in results for s in each.scores), other_splits=others)
+    scores = tuple(s for each in results for s in each.scores)
+    return replace(results[0], scores=scores, other_splits=others, left_out=len(read) - len(results[0].clips))
 
 
 @dataclass(frozen=True)
