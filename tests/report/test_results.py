@@ -8,8 +8,10 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
 
+import emotune
 from emotune.adaptation import AdaptationSummary
 from emotune.evaluation import CrossCorpus, CurvePoint, Evaluation
+from emotune.formats.corpus import read_corpus
 from emotune.records.clips import Clip, Waveform
 from emotune.records.document import Heading, Sound
 from emotune.report.adaptation import adaptation_document
@@ -150,3 +152,15 @@ def test_an_adaptation_with_labels_without_labels_and_without_counts(result):
     assert headings(unlabelled) == ["Estimate", "Predictions", "Before and after"]
     assert "too few held-out labels" in as_text(unlabelled)
     assert len(adaptation_document(AdaptationSummary("calls", CLASSES, ("Fitted.",)), full=True).blocks) == 1
+
+
+def test_reports_name_the_model_count_what_was_left_out_and_explain_uar(examples):
+    starter, clips = emotune.load(), [*read_corpus(examples / "labels.csv").clips, Clip("missing.wav", "anger")]
+    adapted = starter.adapt(clips, classes="anger,sadness")
+    # Of 49 clips, 16 have another label, 16 have none, and one cannot be read.
+    for document, model, count in (
+        (adaptation_document(adapted.summary, full=True), "The base model is the starter (ridge on", 17),
+        (evaluation_document(adapted.evaluate(clips, classes="anger,sadness"), full=True), "), adapted to ", 33),
+    ):
+        text = " ".join(as_text(document).split())
+        assert all(part in text for part in (model, f"Left out: {count} clips", "unweighted average recall"))

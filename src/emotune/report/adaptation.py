@@ -5,13 +5,25 @@ from collections.abc import Iterator
 from emotune.adaptation import AdaptationSummary
 from emotune.model import Model
 from emotune.records.document import Block, Document, Heading, Paragraph, Plot, Series, Table
-from emotune.report.scores import UAR_EXPLAINED, caveats, details, difference, picture_blocks, score_table
+from emotune.report.scores import (
+    UAR_EXPLAINED,
+    caveats,
+    details,
+    difference,
+    left_out,
+    model_name,
+    picture_blocks,
+    score_table,
+)
 from emotune.report.wording import counted
 
 
 def adaptation_document(summary: AdaptationSummary, *, full: bool = False, audio: bool = False) -> Document:
     """The short form is for a terminal, and the `full` one for a report, which holds `audio` of the errors if asked."""
     blocks: list[Block] = [Paragraph(" ".join(summary.steps))]
+    if full and summary.base:
+        blocks.append(Paragraph(f"The base model is {model_name(summary.base)}."))
+        blocks.append(left_out(summary.left_out, "being of another class, unreadable or without speech"))
     if full and summary.after:
         blocks += [Heading("Estimate"), *([UAR_EXPLAINED] if summary.estimates else []), *_estimate(summary)]
         blocks += [Heading("Predictions"), _shares(summary), _counts(summary)]

@@ -12,6 +12,8 @@ from emotune.report.scores import (
     details,
     difference,
     interval,
+    left_out,
+    model_name,
     picture_blocks,
     score_table,
 )
@@ -64,6 +66,10 @@ def _short(result: Evaluation) -> Iterator[Block]:
 def _full(result: Evaluation, audio: bool) -> Iterator[Block]:
     first = result.scores[0]
     own = [score for score in result.scores if score.system == first.system]
+    if result.model:
+        yield Paragraph(f"The model is {model_name(result.model)}.")
+    causes = "being unlabelled, of another class or split, unreadable, without speech, or known to the model"
+    yield left_out(result.left_out, causes)
     yield UAR_EXPLAINED
     yield Heading("Scores")
     yield score_table("Scores in %", result.scores)

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from emotune.model import ModelCard
+from emotune.model_file import as_model
 from emotune.records.clips import Clip
 from emotune.records.document import Block, Heading, Heatmap, Paragraph, Plot, Series, Sound, Table
 from emotune.records.errors import AudioError
@@ -22,6 +24,24 @@ UAR_EXPLAINED = Paragraph(
     "UAR, the unweighted average recall, is the share of each class's clips that the model gets right, averaged over "
     "the classes, so a rare class counts as much as a common one."
 )
+
+
+def model_name(card: ModelCard) -> str:
+    """What a model is and what it was fitted on, since its file's name is not kept."""
+    trained, adapted = (
+        ", ".join(dict.fromkeys(each.corpus for each in card.history if each.role == role))
+        for role in ("trained", "adapted")
+    )
+    starter = as_model(None).card.history
+    name = system_name(f"{card.method} on {card.features.name}") + f", trained on {trained}"
+    name = f"the starter ({name})" if card.history[: len(starter)] == starter else name
+    return name + (f", adapted to {adapted}" if adapted else "")
+
+
+def left_out(count: int, causes: str) -> Paragraph:
+    if not count:
+        return Paragraph("No clip was left out.")
+    return Paragraph(f"Left out: {counted(count, 'clip')}, {causes}. 'emotune check' shows what a corpus holds.")
 
 
 def interval(score: Score) -> str:
