@@ -33,6 +33,7 @@ def check_contents(wheel: Path, package: Path) -> None:
         metadata = archive.read(next(name for name in names if name.endswith("/METADATA"))).decode()
     files = {path.relative_to(package.parent).as_posix() for path in package.rglob("*") if path.is_file()}
     expect(files <= names, f"the wheel holds every file of the package {sorted(files - names) or ''}")
+    expect(any(name.endswith("/NOTICE") for name in names), "the wheel credits the starter's data")
     needs = [line for line in metadata.splitlines() if line.startswith("Requires-Dist") and "extra ==" not in line]
     expect(len(needs) <= MOST_DEPENDENCIES, f"{len(needs)} direct dependencies")
 
@@ -40,7 +41,7 @@ def check_contents(wheel: Path, package: Path) -> None:
 with tempfile.TemporaryDirectory() as name:
     work = Path(name)
     shutil.copytree(ROOT / "src", work / "project/src", ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
-    for file in ("pyproject.toml", "README.md", "LICENSE"):
+    for file in ("pyproject.toml", "README.md", "LICENSE", "NOTICE"):
         shutil.copy(ROOT / file, work / "project")
     shutil.copytree(ROOT / "examples", work / "examples")
     venv.create(work / "env", with_pip=True)

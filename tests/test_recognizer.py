@@ -64,8 +64,8 @@ def test_classes_limit_the_choice_and_sets_reach_their_coverage(target):
 
 def test_adapting_gives_a_new_model_that_inherits_the_terms(adapted):
     assert adapted.classes == emotune.load().classes
-    assert len(emotune.load().classes) == 9
-    assert "CC BY-NC-SA 4.0" in adapted.info()["terms"]
+    assert len(emotune.load().classes) == 6
+    assert "ODbL 1.0" in adapted.info()["terms"]
     before, after = adapted.summary.estimates
     assert (before.setting, after.setting, len(after.truth)) == ("before", "after", 32)
 

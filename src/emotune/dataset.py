@@ -79,16 +79,15 @@ class Features:
             self, corpus=self.corpus.with_clips(compress(self.clips, kept)), errors=errors, damage=damage, **arrays
         )
 
-    def training_set(self, classes: Sequence[str], domain: int = -1) -> TrainingSet:
+    def training_set(self, classes: Sequence[str], domain: int = -1, *, soft: bool = False) -> TrainingSet:
         """The rows as arrays, by default in the target domain. A clip of any other class is unlabelled.
 
-        A clip with votes gets the raters' shares as a soft target. If most chose another class than its label, the
-        label keeps just over half.
+        With `soft`, a clip's label keeps just over half of its target, and the rest follows its raters' votes.
         """
         targets = one_hot(class_numbers(self.labels, classes), len(classes))
         for row, clip in enumerate(self.clips):
-            if clip.votes and targets[row].any() and (votes := vote_shares(clip, classes)).any():
-                targets[row] = votes if targets[row, votes.argmax()] else 0.51 * targets[row] + 0.49 * votes
+            if soft and clip.votes and targets[row].any() and (votes := vote_shares(clip, classes)).any():
+                targets[row] = 0.51 * targets[row] + 0.49 * votes
         domains = np.full(len(self.clips), domain)
         return TrainingSet(self.values, targets, domains, self.speakers, neutral_class(classes), self.fingerprints)
 

@@ -69,8 +69,9 @@ def train(
     """
     from emotune.training import classes_of, labelled_features, train_model
 
-    make_method(method)  # Refuses a wrong name before the slow part.
     reading = replace(reading, ratings=parse_choices(ratings) or reading.ratings)
+    if not make_method(method).adaptable and background is not None:
+        raise OptionError(f"The method {method} does not use a background. Leave it out, or use {DEFAULT_METHOD}.")
     sources, names = [corpus(each, reading=reading) for each in corpora or [[]]], parse_classes(classes)
     if reading.ratings:
         from emotune.ratings import check_no_class_options, train_ratings

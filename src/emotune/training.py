@@ -15,10 +15,14 @@ from emotune.methods.training_set import TrainingSet, joined
 from emotune.model import CorpusRecord, FeatureSet, Model, ModelCard, Seen
 from emotune.records.clips import Clip, Corpus
 from emotune.records.errors import CorpusError
+from emotune.records.labels import canonical_label
 from emotune.records.runtime import Runtime
 
 # Enough to learn what degradations do, and little beside extracting a large corpus.
 _DISTORTED_A_CORPUS, _DISTORTED_IN_ALL = 400, 2000
+_RARE_EMOTIONS = ("disgust", "fear", "surprise")
+# Fewer clips tell neither what varies in ordinary speech nor where most of it lies.
+_FEWEST_BACKGROUND_CLIPS = 50
 
 
 def labelled_features(
@@ -48,13 +52,25 @@ def train_model(
     runtime: Runtime,
     background: Features | None = None,
 ) -> Model:
-    """A finished model of the method `name`, on labelled clips of `classes`."""
+    """A finished model of the method `name`, on labelled clips of `classes`.
+
+    With a `background` of ordinary speech it models how everyday speech sounds, so it also follows raters' votes.
+    """
     found = classes_of(parts)
     if len(found) < 2 or not set(classes) <= set(found):
         wanted = f"each of {', '.join(classes)}" if len(classes) >= 2 else "at least two classes"
         raise CorpusError(f"Training needs labelled clips of {wanted}, but found {', '.join(found) or 'no labels'}.")
     method = make_method(name, views=parts[0].views, device=runtime.device, seed=seed)
-    return _model(name, method.build(source_rows(method, parts, classes, runtime), runtime.progress), parts, classes)
+    if background is not None and len(background.clips) < _FEWEST_BACKGROUND_CLIPS:
+        raise CorpusError(
+            f"The background {background.corpus.name} has {len(background.clips)} clips of speech. "
+            f"Give at least {_FEWEST_BACKGROUND_CLIPS}, from many voices and microphones."
+        )
+    data = source_rows(method, parts, classes, runtime, soft=background is not None)
+    if background is not None:
+        rare = tuple(number for number, label in enumerate(classes) if canonical_label(label) in _RARE_EMOTIONS)
+        data = replace(data, background=background.values.astype(np.float32), rare=rare)
+    return _model(name, method.build(data, runtime.progress), parts, classes, background)
 
 
 def base_model(name: str, parts: Sequence[Features], seed: int, runtime: Runtime) -> Model:
@@ -65,9 +81,11 @@ def base_model(name: str, parts: Sequence[Features], seed: int, runtime: Runtime
     return _model(name, Sources(method, source_rows(method, parts, classes, runtime), runtime.progress), parts, classes)
 
 
-def source_rows(method: Method, parts: Sequence[Features], classes: Sequence[str], runtime: Runtime) -> TrainingSet:
+def source_rows(
+    method: Method, parts: Sequence[Features], classes: Sequence[str], runtime: Runtime, *, soft: bool = False
+) -> TrainingSet:
     """The corpora as one training set, with what degraded audio does to some clips if the method learns from that."""
-    data = joined(*(part.training_set(classes, domain) for domain, part in enumerate(parts)))
+    data = joined(*(part.training_set(classes, domain, soft=soft) for domain, part in enumerate(parts)))
     data, features = replace(data, features=data.features.astype(np.float32, copy=False)), parts[0].feature_set
     if features.columns is not None or not method.uses_distortions:
         return data
@@ -96,8 +114,12 @@ def were_trained_on(model: Model, found: Features) -> np.ndarray:
     return seen | np.isin(_published_names(found.clips), named) if named else seen
 
 
-def _model(name: str, base: Base, parts: Sequence[Features], classes: tuple[str, ...]) -> Model:
+def _model(
+    name: str, base: Base, parts: Sequence[Features], classes: tuple[str, ...], background: Features | None = None
+) -> Model:
     history = tuple(corpus_record("trained", part.corpus, len(part.clips)) for part in parts)
+    if background is not None:
+        history += (corpus_record("trained", background.corpus, 0),)
     seen = Seen.in_training(np.vstack([part.fingerprints for part in parts]))
     return Model(ModelCard(classes, name, parts[0].feature_set, history), base, classes, seen)
 

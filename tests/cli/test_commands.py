@@ -26,7 +26,7 @@ def test_adapt_and_predict_give_what_python_gives(run, here, adapted):
         p.row() for p in adapted.predict("examples/labels.csv")
     ]
     shown = run("info", "mine.emotune").stdout
-    assert "CC BY-NC-SA" in shown
+    assert "Open Database" in shown
     assert "emotune train" in shown
 
 

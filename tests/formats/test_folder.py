@@ -22,6 +22,7 @@ def read(folder, names, *fields, **options):
     [
         ("emodb", "EmoDB", "CC BY 4.0"),
         ("ravdess", "RAVDESS", "CC BY-NC-SA 4.0"),
+        ("banglaser", "BanglaSER", "CC BY 4.0"),
         ("nemo", "nEMO", "CC BY-NC-SA 4.0"),
         ("casia", "CASIA", "not established"),
         ("urdu", "URDU", "research only"),
@@ -43,6 +44,8 @@ def test_real_corpora_equal_their_manifests(shared, name, layout, terms):
         ("EmoDB", "wav/03a01Fa.wav", "happiness", "03"),
         ("EmoDB", "16b10Ab.WAV", "fear", "16"),
         ("RAVDESS", "Actor_07/03-01-02-01-02-01-07.wav", "calm", "07"),
+        ("RAVDESS", "03-01-05-01-02-01-24.wav", "anger", "24"),
+        ("BanglaSER", "03-01-05-01-03-01-25.wav", "neutral", "25"),
         ("CASIA", "wangzhe/surprise/201.wav", "surprise", "wangzhe"),
         ("nEMO", "samples/EB0_surprised_1.wav", "surprise", "EB0"),
         ("URDU", "Angry/SM1_F10_A010.wav", "anger", "SM1"),

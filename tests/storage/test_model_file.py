@@ -51,8 +51,8 @@ def test_a_stored_model_still_knows_its_clips(examples):
 def test_the_starter_is_small_and_holds_nothing_of_single_clips_or_speakers():
     starter = emotune.load()
     assert STARTER.stat().st_size < 2_000_000
-    assert [fitting.corpus for fitting in starter.card.history] == ["emodb", "ravdess", "nemo"]
-    assert "CC BY-NC-SA 4.0" in starter.card.terms
+    assert [fitting.corpus for fitting in starter.card.history] == ["EmoDB", "CREMA-D", "BanglaSER", "Common Voice"]
+    assert starter.card.terms == ("CC BY 4.0", "ODbL 1.0", "CC0 1.0")
     assert (sum(map(len, starter.seen)), starter.base.speakers, starter.adaptation) == (0, (), None)
 
 

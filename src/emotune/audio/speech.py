@@ -1,4 +1,6 @@
-"""Whether a clip holds speech."""
+"""How clearly Silero's network hears a voice in a clip."""
+
+from enum import IntEnum
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,6 +13,8 @@ _SILENCE = 1e-3
 # Low, because the network doubts whispers and screams. `_is_mechanical` rejects what that lets in.
 _LIKELY = 0.2
 _CELLS_AT_ONCE = 8
+# Half a second of frames of which the network is sure. Barks, cries and music seldom have that.
+_SURE, _SURE_FRAMES = 0.9, 16
 
 _LONG_WINDOW, _SHORT_WINDOW = np.hanning(1024), np.hanning(256)
 _HOP, _LAG = 512, 3
@@ -19,20 +23,35 @@ _STEADY_SIMILARITY, _STEADY_LEVEL_RATIO = 0.92, 1.2
 _PEAK_BINS, _OUTSIDE_PEAK_SHARE = 3, 0.01
 
 
+class Voice(IntEnum):
+    """NONE rules speech out, and CLEAR settles that there is some. Between them, a better test may decide."""
+
+    NONE = 0
+    UNLIKELY = 1
+    LIKELY = 2
+    CLEAR = 3
+
+
 def has_speech(samples: np.ndarray) -> bool:
-    """Whether 16 kHz samples hold speech anywhere, at any level. It is safe to call from several threads."""
+    """Whether 16 kHz samples are likely to hold speech, as far as that can be told without an encoder."""
+    return voice_in(samples) >= Voice.LIKELY
+
+
+def voice_in(samples: np.ndarray) -> Voice:
+    """The clearest voice anywhere in 16 kHz samples, at any level. It is safe to call from several threads."""
     if samples.size < _SHORTEST:
-        return False
+        return Voice.NONE
     silence = _SILENCE * max(samples.max(), -samples.min())
     sound = samples[_quiet_start(samples, silence) : samples.size - _quiet_start(samples[::-1], silence)]
     if sound.size < _SHORTEST:
-        return False
-    step = _CELLS_AT_ONCE * CELL
+        return Voice.NONE
+    step, voice = _CELLS_AT_ONCE * CELL, Voice.UNLIKELY
     for at in range(0, max(sound.size - LEAD, 1), step):
         part = sound[at : at + LEAD + step]
-        if _any_speaks(cells_of(np.pad(part - offset_of(part), (0, max(LEAD + CELL - part.size, 0))))):
-            return True
-    return False
+        cells = cells_of(np.pad(part - offset_of(part), (0, max(LEAD + CELL - part.size, 0))))
+        if (voice := max(voice, _voice_in_cells(cells))) == Voice.CLEAR:
+            break
+    return voice
 
 
 def _quiet_start(samples: np.ndarray, silence: float) -> int:
@@ -43,15 +62,15 @@ def _quiet_start(samples: np.ndarray, silence: float) -> int:
     return samples.size
 
 
-def _any_speaks(cells: np.ndarray) -> bool:
-    unjudged, before = np.ones(len(cells), bool), np.zeros(len(cells))
+def _voice_in_cells(cells: np.ndarray) -> Voice:
+    unjudged, before, likely, sure = np.ones(len(cells), bool), np.zeros(len(cells)), False, 0
     for probabilities in speech_probabilities(cells):
         for index in np.flatnonzero(unjudged & (probabilities + before > 2 * _LIKELY)):
-            if not _is_mechanical(cells[index]):
-                return True
-            unjudged[index] = False
-        before = probabilities
-    return False
+            likely, unjudged[index] = likely or not _is_mechanical(cells[index]), False
+        before, sure = probabilities, sure + np.count_nonzero(probabilities > _SURE)
+        if likely and sure >= _SURE_FRAMES:
+            return Voice.CLEAR
+    return Voice.LIKELY if likely else Voice.UNLIKELY
 
 
 def _is_mechanical(cell: np.ndarray) -> bool:

@@ -14,7 +14,7 @@ from emotune.records.clips import AlertRequest, Corpus, ReadOptions, Splitting
 from emotune.records.errors import CorpusError
 from emotune.records.runtime import Runtime
 
-_BACKGROUND = "Ordinary speech without labels, which should come out neutral. Repeatable."
+_BACKGROUND = "Ordinary speech without labels, for a model of everyday speech. Repeatable."
 _FINAL = "Keep no clip's features in the model. Adapting it again then forgets these clips."
 _Targets = Annotated[list[str], Argument(metavar="TARGET...", help="Your recordings: folders or manifests.")]
 

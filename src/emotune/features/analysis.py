@@ -1,22 +1,26 @@
 """The work on one clip, wherever it runs: decode, screen, extract."""
 
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from emotune.audio.speech import Voice, voice_in
 from emotune.features.distortion import distort
-from emotune.features.extractor import Extractor
+from emotune.features.extractor import DEFAULT_FEATURES, Extractor
 from emotune.features.fingerprint import fingerprint
 from emotune.records.clips import SAMPLE_RATE, Clip, Status, Waveform
 from emotune.records.errors import AudioError
 
 # The first changes with decoding, and is part of every cache key. The second changes with speech detection,
 # segmentation or fingerprints, which leaves the cached vectors valid.
-ANALYSIS_VERSION, SCREENING_VERSION = 3, 1
+ANALYSIS_VERSION, SCREENING_VERSION = 3, 2
+SPEECH_CLASSIFIER = Path(__file__).with_name("speech_classifier.npy")
 
 
 class Job(NamedTuple):
-    """What is still to be found out about a clip. With `screen`, a clip without speech gets no vector."""
+    """What is still to be found out about a clip. With `screen`, a silent clip gets no vector."""
 
     clip: Clip
     screen: bool
@@ -25,7 +29,7 @@ class Job(NamedTuple):
 
 
 class Screening(NamedTuple):
-    speech: bool
+    voice: int
     seconds: float
     fingerprint: bytes
 
@@ -43,7 +47,30 @@ class Analysis(NamedTuple):
 
     @property
     def status(self) -> Status:
-        return "error" if self.error else "no_speech" if self.screening and not self.screening.speech else "ok"
+        return "error" if self.error else "no_speech" if self.screening and not self.screening.voice else "ok"
+
+
+def judged(analysis: Analysis, extractor: Extractor | None) -> Analysis:
+    """The analysis, without its voice and vector unless the clip holds speech.
+
+    A clear voice is speech, even amid other sound. Anything fainter is judged by its vector where the feature set has a
+    speech classifier, and otherwise by Silero alone.
+    """
+    screening, vector = analysis.screening, analysis.vector
+    if screening is None or screening.voice in (Voice.NONE, Voice.CLEAR):
+        return analysis
+    if extractor is not None and extractor.name == DEFAULT_FEATURES and vector is not None:
+        weights = _speech_classifier()
+        speech = vector @ weights[:-1] + weights[-1] > 0
+    else:
+        speech = screening.voice == Voice.LIKELY
+    return analysis if speech else analysis._replace(screening=screening._replace(voice=Voice.NONE), vector=None)
+
+
+@cache
+def _speech_classifier() -> np.ndarray:
+    """A weight for each feature, and then the bias."""
+    return np.load(SPEECH_CLASSIFIER).astype(np.float64)
 
 
 def analyse(job: Job, extractor: Extractor | None, cores: int = 1) -> Analysis:
@@ -56,7 +83,6 @@ def analyse(job: Job, extractor: Extractor | None, cores: int = 1) -> Analysis:
 def screened(job: Job) -> tuple[Analysis, np.ndarray | None]:
     """Everything but the vector, and the samples if one is to be made from them."""
     from emotune.audio.decode import decode
-    from emotune.audio.speech import has_speech
 
     damage: list[str] = []
     clip = job.clip
@@ -68,7 +94,7 @@ def screened(job: Job) -> tuple[Analysis, np.ndarray | None]:
         return Analysis(error=str(error)), None
     analysis = Analysis(damage=next(iter(damage), None))
     if job.screen:
-        screening = Screening(has_speech(samples), len(samples) / SAMPLE_RATE, fingerprint(samples).tobytes())
+        screening = Screening(voice_in(samples), len(samples) / SAMPLE_RATE, fingerprint(samples).tobytes())
         analysis = analysis._replace(screening=screening)
     if not job.vector or analysis.status != "ok":
         return analysis, None

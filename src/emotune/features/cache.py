@@ -24,7 +24,7 @@ from emotune.records.runtime import cache_folder
 
 _DEFAULT_LIMIT_GB = 10
 _KEYS_A_QUERY = 500
-_SCREENING = struct.Struct(f"<?f{FINGERPRINT_BYTES}s")
+_SCREENING = struct.Struct(f"<Bf{FINGERPRINT_BYTES}s")
 _log = logging.getLogger(__name__)
 
 

@@ -7,7 +7,7 @@ from itertools import islice, repeat, tee
 from pkgutil import resolve_name
 from typing import NamedTuple
 
-from emotune.features.analysis import SCREENING_VERSION, Analysis, Job
+from emotune.features.analysis import SCREENING_VERSION, Analysis, Job, judged
 from emotune.features.cache import FeatureCache, entry_key, packed, unpacked
 from emotune.features.extractor import Extractor, require_device
 from emotune.features.workers import Workers
@@ -57,7 +57,7 @@ def analyse_clips(
                     fresh, saved_at = {}, time.monotonic()
                 if count:
                     runtime.progress("Reading degraded copies" if distort else "Reading clips", done, count)
-                yield clip, known
+                yield clip, judged(known, extractor)
         finally:
             cache.put(fresh)
 

@@ -20,7 +20,8 @@ class Layout(NamedTuple):
 
     The codes stand in the names if the pattern has <emotion>, and otherwise in the tables that `labels_in` describes.
     Where other corpora borrow the form of the names, `lookalike` matches that form. Names that anyone might choose
-    must show `least_emotions` different codes.
+    must show `least_emotions` different codes. Where some names could also be another corpus's, at least one must
+    match `telltale`.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Layout(NamedTuple):
     lookalike: str | None = None
     least_emotions: int = 0
     labels_in: str | None = None
+    telltale: str = ""
 
 
 def _codes(text: str) -> dict[str, str]:
@@ -51,6 +53,15 @@ LAYOUTS = (
         r"0[13]-0[12]-<emotion>-0[12]-0[12]-0[12]-(?P<speaker>[01]\d|2[0-4])",
         _codes("01=neutral 02=calm 03=happiness 04=sadness 05=anger 06=fear 07=disgust 08=surprise"),
         lookalike=r"\d\d(?:-\d\d){6}",
+    ),
+    Layout(
+        "BanglaSER",
+        "CC BY 4.0",
+        r"0[13]-01-<emotion>-0[12]-0[1-3]-0[1-3]-(?P<speaker>[0-2]\d|3[0-4])",
+        _codes("01=happiness 02=sadness 03=anger 04=surprise 05=neutral"),
+        lookalike=r"\d\d(?:-\d\d){6}",
+        # RAVDESS has two sentences and 24 actors.
+        telltale=r"-03-\d\d-(?:2[5-9]|3\d)(?:\.\w+)?$",
     ),
     Layout(
         "nEMO",
@@ -178,6 +189,8 @@ def _present(paths: Sequence[str]) -> list[tuple[Layout, re.Pattern[str]]]:
         matches = list(filter(None, map(pattern.search, tails)))
         if not matches or len(matches) < min(len(tails) / 2, 5):
             continue  # One name in a large folder may be chance.
+        if not any(re.search(layout.telltale, match[0]) for match in matches):
+            continue
         alike = len(list(filter(_ending(layout.lookalike).search, tails))) if layout.lookalike else 0
         emotions = {match.groupdict().get("emotion") for match in matches}
         # A few odd names are strays. More show another corpus, whose codes mean other things.

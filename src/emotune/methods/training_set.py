@@ -20,9 +20,11 @@ class TrainingSet:
     domains: as in SKADA, one non-negative number for each source corpus, and a negative one for the target.
     speakers: text ids, "" if unknown, which count within a domain.
     neutral: the number of the class that most real speech is in, if it is among them.
+    rare: the numbers of classes that are seldom heard in real speech.
     fingerprints: (clips, bytes), by which copies of a recording are known. None if every row is a recording of its own.
     seen: whether the base model was trained on the row's recording. None if it was on none.
     distorted, distortions: some rows' numbers, and how their features move when their audio is degraded.
+    background: the features of ordinary speech, which is not among the rows.
     """
 
     features: np.ndarray
@@ -34,6 +36,8 @@ class TrainingSet:
     seen: np.ndarray | None = None
     distorted: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     distortions: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    background: np.ndarray | None = None
+    rare: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -78,7 +82,8 @@ class TrainingSet:
         """The same rows in a new numbering: `classes` holds each new class's old number, or a negative one."""
         targets = self.targets[:, classes] * (classes >= 0)
         targets /= np.maximum(targets.sum(axis=1, keepdims=True), 1e-12)
-        return replace(self, targets=targets, neutral=place_among(self.neutral, classes))
+        rare = tuple(np.flatnonzero(np.isin(classes, self.rare)).tolist())
+        return replace(self, targets=targets, neutral=place_among(self.neutral, classes), rare=rare)
 
     @property
     def labelled_classes(self) -> np.ndarray:

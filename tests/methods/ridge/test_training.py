@@ -1,14 +1,23 @@
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from emotune.methods.ridge.estimator import AdaptiveRidge
 from emotune.methods.ridge.head import closeness
 from emotune.methods.ridge.training import Penalties, fit_discriminant
+from emotune.methods.training_set import joined
 from tests.methods.ridge.worlds import MEANS, WIDTH, corpus, uar
+
+
+@cache
+def trained():
+    return AdaptiveRidge().build(corpus(1))
 
 
 @parametrize_with_checks([AdaptiveRidge(), AdaptiveRidge(views=2)])
@@ -36,6 +45,45 @@ def test_directions_that_degraded_audio_moves_are_avoided():
     plain = AdaptiveRidge().build(data)
     robust = AdaptiveRidge().build(replace(data, distorted=np.arange(100), distortions=moves))
     assert np.linalg.norm(moves @ robust.projection) < 0.7 * np.linalg.norm(moves @ plain.projection)
+
+
+def ordinary_speech(seed, count=400):
+    """Neutral, but its microphones vary widely along half of what tells class 0 from neutral."""
+    direction = (MEANS[0] - MEANS[2]) * (np.arange(WIDTH) < 30)
+    microphones = np.outer(np.random.default_rng(seed).normal(0, 2, count), direction)
+    return (corpus(seed, np.full(count, 2), np.arange(count)).features + microphones).astype(np.float32)
+
+
+def test_with_a_background_other_ordinary_speech_is_neutral_and_emotions_are_still_found():
+    data, new, ordinary = corpus(1), corpus(2), ordinary_speech(4)
+    plain, everyday = (AdaptiveRidge().build(replace(data, background=each)) for each in (None, ordinary_speech(3)))
+    shares = [np.mean(head.probabilities(ordinary, np.full(400, "")).argmax(axis=1) == 2) for head in (plain, everyday)]
+    assert shares[0] < 0.7 < 0.85 < shares[1]
+    assert uar(everyday.probabilities(new.features, new.speakers), new.labels) > 0.7
+
+
+def test_with_a_background_a_rare_class_needs_more_evidence():
+    data, new = replace(corpus(1), background=ordinary_speech(3)), corpus(2)
+    heads = (AdaptiveRidge().build(replace(data, rare=rare)) for rare in ((), (3,)))
+    usual, rare = (head.probabilities(new.features, new.speakers) for head in heads)
+    assert (rare[:, 3] / rare[:, 1] < usual[:, 3] / usual[:, 1]).all()
+
+
+def test_with_a_background_a_large_corpus_counts_no_more_than_a_small_one():
+    small, large = corpus(1), replace(corpus(2), domains=np.ones(240, int))
+    sets = (replace(joined(small, *[large] * copies), background=ordinary_speech(3)) for copies in (1, 5))
+    once, often = (fit_discriminant(each, 1, Penalties()) for each in sets)
+    np.testing.assert_allclose(once.prototypes @ once.prototypes.T, often.prototypes @ often.prototypes.T, atol=0.15)
+
+
+@given(st.integers(0, 100), st.floats(3, 100))
+def test_a_clip_far_from_the_training_clips_keeps_its_label_and_loses_confidence(seed, distance):
+    new, random = corpus(2), np.random.default_rng(seed)
+    far = new.features + distance * random.standard_normal(new.features.shape)
+    heads = (trained(), replace(trained(), centre=None))
+    found, plain = (head.probabilities(far, new.speakers) for head in heads)
+    assert (found.argmax(axis=1) == plain.argmax(axis=1)).all()
+    assert found.max(axis=1).mean() < uar(found, new.labels) + 0.1 < plain.max(axis=1).mean()
 
 
 def test_confidence_matches_accuracy_on_new_speakers():

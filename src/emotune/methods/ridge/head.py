@@ -21,6 +21,8 @@ class RidgeHead(Head):
     `offsets` has a row for each of the sorted `speakers`, whose means were estimated in adaptation, and a last row for
     everyone else. `temperatures` divide the scores of these two groups. Two fields are only used to adapt: `scale` is
     each feature's spread, and `separation` the share of the prototypes' length that a new corpus is expected to show.
+
+    A clip further from `centre` than `usual_distance`, such as a single word, gets a higher temperature in proportion.
     """
 
     projection: np.ndarray
@@ -31,6 +33,8 @@ class RidgeHead(Head):
     temperatures: tuple[float, float]
     scale: np.ndarray
     separation: float
+    centre: np.ndarray | None = None
+    usual_distance: float = 1.0
 
     solver: ClassVar[str] = "emotune.methods.ridge.adaptation:RidgeAdapter"
 
@@ -39,11 +43,20 @@ class RidgeHead(Head):
         # In float64, so that the order of summation, which changes with the batch, does not show.
         points = features.astype(np.float64) @ self.projection - self.offsets[rows]
         temperatures = np.where(rows >= 0, *self.temperatures)[:, None]
-        return softmax(closeness(points, self.prototypes) / temperatures + self.log_prior)
+        scores = closeness(points, self.prototypes) / temperatures + self.log_prior
+        return softmax(scores / np.maximum(self.distances(features) / self.usual_distance, 1)[:, None])
+
+    def distances(self, features: np.ndarray) -> np.ndarray:
+        """Each row's mean squared z-score among the training clips, or zero for a head that has no centre."""
+        return np.zeros(len(features)) if self.centre is None else mean_square_z(features, self.centre, self.scale)
 
     @cached_property
     def _row_of(self) -> dict[str, int]:
         return {speaker: row for row, speaker in enumerate(self.speakers)}
+
+
+def mean_square_z(features: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    return np.square((features - centre) / scale).mean(axis=1, dtype=np.float64)
 
 
 def closeness(points: np.ndarray, prototypes: np.ndarray) -> np.ndarray:

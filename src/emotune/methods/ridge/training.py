@@ -1,12 +1,13 @@
 """Training a base model: shrinkage linear discriminant analysis on each view, calibrated on held-out data."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from emotune.methods.ridge.head import SEPARATION_FROM_ONE_CORPUS, RidgeHead, closeness
+from emotune.methods.ridge.head import SEPARATION_FROM_ONE_CORPUS, RidgeHead, closeness, mean_square_z
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.temperature import matching_temperature
 from emotune.methods.training_set import TrainingSet
@@ -17,6 +18,12 @@ _WIDEST_VIEW = 1280
 _FOLDS = 4
 _TEMPERATURE, _TEMPERATURE_PRIOR_CLIPS = 1 / 0.3, 10
 _MOST_ROWS_HELD_OUT = 6000
+_USUAL_SHARE = 0.95
+# The covariance of a background takes over most of the ridge's work.
+_BACKGROUND_PENALTY, _RIDGE_BESIDE_BACKGROUND = 1.5, 0.2
+_NEUTRAL_IN_BACKGROUND, _RARE_PRIOR = 0.98, 0.25
+# Emotion is fainter in everyday speech than in any acted corpus that could be held out.
+_EVERYDAY_TEMPERATURE = 1.35
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ def fit_discriminant(data: TrainingSet, views: int, penalties: Penalties) -> Dis
 
 
 def span_of(gram: np.ndarray) -> np.ndarray:
-    """Weights that rotation products with the centred class means into coordinates in the space that they span."""
+    """Weights that turn products with the centred class means into coordinates in the space that they span."""
     values, vectors = np.linalg.eigh((gram + gram.T) / 2)
     kept = values > values[-1] * 1e-5
     return vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(gram), 1))
@@ -60,6 +67,7 @@ class _Effects:
     """Splits features into class, corpus and speaker effects, all estimated together.
 
     Plain centring would take the emotion out of a speaker who has only one, and out of a corpus with other classes.
+    A model with a background is meant for none of its corpora in particular, so there each corpus weighs the same.
     """
 
     def __init__(self, data: TrainingSet) -> None:
@@ -67,6 +75,9 @@ class _Effects:
         corpora = np.unique(data.domains, return_inverse=True)[1]
         self.design = np.hstack([data.targets, np.eye(corpora.max() + 1)[corpora]])
         within = self.design - self.speakers.means(self.design, _SPEAKER_PRIOR_CLIPS)[self.speakers.of_row]
+        weights = np.ones(len(data)) if data.background is None else 1 / np.bincount(corpora)[corpora]
+        self.weights = (weights / weights.mean()).astype(np.float32)[:, None]
+        within *= self.weights
         # Whatever could belong to a class or to a corpus goes to the class.
         penalty = np.diag(np.repeat([0, 1e-2], [data.n_classes, corpora.max() + 1]))
         self.solver = np.linalg.solve(within.T @ self.design + penalty, within.T).astype(np.float32)
@@ -83,18 +94,25 @@ def _fit_view(
     residuals -= effects.design @ fixed
     speaker_means = effects.speakers.means(residuals, _SPEAKER_PRIOR_CLIPS)
     residuals -= speaker_means[effects.speakers.of_row]
+    residuals *= np.sqrt(effects.weights)
     centre = fixed[: data.n_classes].mean(axis=0)
     means = fixed[: data.n_classes] - centre
     # A feature that never varies, but for rounding, gets no weight.
     varies = total > 1e-6 * np.abs(origin) + 1e-30
     scale = np.where(varies, np.sqrt(residuals.var(axis=0) + means.var(axis=0) + (total / 100) ** 2), np.inf)
     residuals /= scale
-    speaker_means *= np.sqrt(effects.speakers.counts * penalties.speakers, dtype=np.float32)[:, None] / scale
+    speaker_weights = np.bincount(effects.speakers.of_row, effects.weights[:, 0]) * penalties.speakers
+    speaker_means *= np.sqrt(speaker_weights, dtype=np.float32)[:, None] / scale
     covariance = (residuals.T @ residuals + speaker_means.T @ speaker_means) / len(data)
     if len(data.distortions):
         moves = data.distortions[:, columns] / scale
         covariance += moves.T @ moves * (penalties.distortions / len(moves))
-    covariance.flat[:: len(covariance) + 1] += penalties.ridge
+    ridge = penalties.ridge
+    if data.background is not None:
+        ordinary = (data.background[:, columns] - data.background[:, columns].mean(axis=0)) / scale
+        covariance += ordinary.T @ ordinary * (_BACKGROUND_PENALTY / len(ordinary))
+        ridge *= _RIDGE_BESIDE_BACKGROUND
+    covariance.flat[:: len(covariance) + 1] += ridge
     # Not SciPy's Cholesky: it brings a second BLAS, whose threads fight NumPy's.
     weights = np.linalg.solve(covariance, (means / scale).T)
     return origin + centre, np.where(varies, scale, 1), weights / scale[:, None], means.T
@@ -119,8 +137,10 @@ def train_base(data: TrainingSet, views: int, penalties: Penalties, progress: Pr
     separation, noise, temperature = _calibrate(trials or [(whole, sample)], whole)
     # The trials learned from a part of the data, and so were wrong more often than the whole model will be.
     temperature /= (len(trials) / (len(trials) - 1)) ** 0.6 if len(trials) > 1 else 1
+    temperature *= 1 if data.background is None else _EVERYDAY_TEMPERATURE
     projection = (whole.projection / noise).astype(np.float32)
-    return RidgeHead(
+    distances = mean_square_z(sample.features, whole.centre.astype(np.float32), whole.scale.astype(np.float32))
+    head = RidgeHead(
         projection=projection,
         prototypes=whole.prototypes * separation / noise,
         log_prior=np.zeros(data.n_classes),
@@ -129,7 +149,24 @@ def train_base(data: TrainingSet, views: int, penalties: Penalties, progress: Pr
         temperatures=(temperature, temperature),
         separation=1.0 if by_corpus else SEPARATION_FROM_ONE_CORPUS,
         scale=whole.scale.astype(np.float32),
+        centre=whole.centre.astype(np.float32),
+        usual_distance=float(np.quantile(distances, _USUAL_SHARE) + 1e-12),
     )
+    return head if data.background is None else _with_everyday_prior(head, data.background, data.neutral, data.rare)
+
+
+def _with_everyday_prior(
+    head: RidgeHead, background: np.ndarray, neutral: int | None, rare: Sequence[int]
+) -> RidgeHead:
+    """Make the rare classes less likely, and neutral so much likelier that most of the background comes out as it."""
+    log_prior = np.zeros(len(head.prototypes))
+    log_prior[list(rare)] = np.log(_RARE_PRIOR)
+    if neutral is not None:
+        points = background @ head.projection - head.offsets[-1]
+        scores = closeness(points, head.prototypes) / head.temperatures[-1] + log_prior
+        shortfall = np.delete(scores, neutral, axis=1).max(axis=1) - scores[:, neutral]
+        log_prior[neutral] = max(np.quantile(shortfall, _NEUTRAL_IN_BACKGROUND), 0)
+    return replace(head, log_prior=log_prior)
 
 
 def _sample(count: int) -> np.ndarray:
