@@ -1,6 +1,6 @@
-"""The starter on audio without emotion labels, and what the test for speech refuses.
+"""The starter on ordinary speech, what the test for speech refuses, and what each part of its recipe is worth.
 
-    python benchmarks/speech.py CORPORA [--only ordinary,sounds,refusals,degraded]
+    python benchmarks/speech.py CORPORA [--only ordinary,sounds,refusals,degraded,parts]
 
 CORPORA is a folder with manifests/ and with meetings/, whose recordings have their turns beside them in RTTM files.
 """
@@ -9,6 +9,7 @@ import argparse
 import csv
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from scipy.signal import butter, resample_poly, sosfilt
@@ -17,6 +18,7 @@ import emotune
 from emotune.audio.decode import decode
 from emotune.audio.speech import Voice, voice_in
 from emotune.cli.options import ProgressBars
+from emotune.methods.ridge import training
 from emotune.records.clips import SAMPLE_RATE, Clip, Waveform
 
 sys.path.append(str(Path(__file__).parent.parent / "scripts"))
@@ -24,7 +26,9 @@ import fit_speech_classifier as classifier
 
 RUNTIME = emotune.Runtime(progress=ProgressBars())
 STARTER = emotune.load()
-SPOKEN = ("urdu", "kazakh", "meld", "casia", "korean", "ravdess", "nemo", "librispeech")
+NATURAL, ACTED = ("urdu", "kazakh", "meld"), ("casia", "korean", "ravdess", "nemo")
+SPOKEN, WITH_FEAR = (*NATURAL, *ACTED, "librispeech"), ("meld", "casia", "ravdess", "nemo")
+FOUR = ("anger", "happiness", "neutral", "sadness")
 # Their spectrograms show music, hiss or knocks and no speech. Whisper transcribes all but one as such.
 KAZAKH_WITHOUT_SPEECH = {"dia7_clip5", *(f"e{number}" for number in (18, 24, 31, 32, 33, 34, 35, 40, 41, 44, 79, 93))}
 DEGRADED_A_CORPUS = 25
@@ -52,12 +56,13 @@ def refused(clips):
     return [each.status == "no_speech" for each in STARTER.predict(clips, runtime=RUNTIME)]
 
 
+def meeting_turns(model):
+    paths = sorted((ARGUMENTS.corpora / "meetings").glob("*.rttm"))
+    return [turn for path in paths for turn in model.timeline(path.with_suffix(".opus"), turns=path, runtime=RUNTIME)]
+
+
 def ordinary():
-    turns = [
-        turn
-        for path in sorted((ARGUMENTS.corpora / "meetings").glob("*.rttm"))
-        for turn in STARTER.timeline(path.with_suffix(".opus"), turns=path, runtime=RUNTIME)
-    ]
+    turns = meeting_turns(STARTER)
     head("ordinary speech", "neutral", "refused", "mean confidence")
     for name, found in {
         "LibriSpeech": list(STARTER.predict(manifest("librispeech"), runtime=RUNTIME)),
@@ -111,7 +116,44 @@ def degraded():
         row(name, share(refused([Clip(name, waveform=Waveform(change(each), SAMPLE_RATE)) for each in sample])))
 
 
-TABLES = {table.__name__: table for table in (ordinary, sounds, refusals, degraded)}
+def scored(model, name, classes):
+    """UAR on the clips of these classes, which the model is not told, and its mean confidence less its accuracy."""
+    clips = [clip for clip in emotune.corpus(manifest(name)).clips if clip.label in classes]
+    found, truth = model.predict(clips, runtime=RUNTIME), np.array([clip.label for clip in clips])
+    right = np.array([each.label for each in found]) == truth
+    confidence = np.mean([each.confidence for each in found if each.label])
+    return 100 * np.mean([right[truth == label].mean() for label in set(truth)]), 100 * (confidence - right.mean())
+
+
+def parts():
+    """The starter's recipe, with one part left out at a time."""
+    sources = [emotune.corpus(manifest(name)) for name in ("emodb", "cremad", "banglaser")]
+
+    def measure(name, corpora=sources, background="commonvoice"):
+        background = background and manifest(background)
+        model = emotune.train(*corpora, classes=STARTER.classes, background=background, runtime=RUNTIME)
+        uars, gaps = np.transpose([scored(model, each, FOUR) for each in (*NATURAL, *ACTED)])
+        six = np.mean([scored(model, each, model.classes)[0] for each in WITH_FEAR])
+        turns = [turn for turn in meeting_turns(model) if turn.end - turn.start > 1]
+        ordinary = (model.predict(manifest("librispeech"), runtime=RUNTIME), turns)
+        neutral = (100 * np.mean([each.label == "neutral" for each in found]) for found in ordinary)
+        figures = (uars[: len(NATURAL)].mean(), uars[len(NATURAL) :].mean(), six, *neutral, max(gaps, key=abs))
+        row(name, *(f"{figure:.1f}" for figure in figures))
+
+    head("recipe", "natural", "acted", "all six classes", "LibriSpeech", "meetings", "worst confidence gap")
+    measure("in full")
+    measure("without `--background`", background=None)
+    measure("without votes", [each.with_clips(clip._replace(votes=()) for clip in each.clips) for each in sources])
+    for name, change in {
+        "without the background's covariance": {"_BACKGROUND_PENALTY": 0},
+        "without the prior for neutral": {"_NEUTRAL_IN_BACKGROUND": 0},
+        "without the prior for rare classes": {"_RARE_PRIOR": 1},
+    }.items():
+        with patch.multiple(training, **change):
+            measure(name)
+
+
+TABLES = {table.__name__: table for table in (ordinary, sounds, refusals, degraded, parts)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -1,6 +1,6 @@
-"""Speech detection and timelines on the real corpora.
+"""Timelines on the real corpora.
 
-python benchmarks/timeline.py refusals|accuracy|speed|memory [--corpora FOLDER] [--clips N] [--model M]
+python benchmarks/timeline.py accuracy|speed|memory [--corpora FOLDER] [--clips N] [--model M]
 """
 
 import argparse
@@ -13,11 +13,9 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-from scipy.signal import butter, resample_poly, sosfilt
 
 import emotune
 from emotune.audio.decode import decode
-from emotune.audio.speech import has_speech
 from emotune.formats.corpus import read_corpus
 from emotune.records.clips import SAMPLE_RATE, Clip
 from emotune.records.runtime import Runtime
@@ -58,22 +56,6 @@ def uar(clips: list[Clip], labels: list[str | None]) -> float:
 
 def print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def refusals(options: argparse.Namespace, folder: Path) -> None:
-    band, random = butter(4, [300, 3400], "band", fs=SAMPLE_RATE, output="sos"), np.random.default_rng(0)
-    print("| corpus | clips | refused | by telephone | in noise | at -30 dB |\n" + "| --- " * 6 + "|")
-    for corpus in CORPORA:
-        refused = []
-        for samples in map(decode, shuffled(options, corpus)):
-            forms = (
-                samples,
-                resample_poly(resample_poly(sosfilt(band, samples), 1, 2), 2, 1),
-                samples + random.normal(0, samples.std() * 10 ** (-15 / 20), samples.size),
-                np.round(samples * 10 ** (-30 / 20) * 32768) / 32768,
-            )
-            refused.append([not has_speech(form.astype(np.float32)) for form in forms])
-        print_row(corpus, len(refused), *np.sum(refused, axis=0))
 
 
 def accuracy(options: argparse.Namespace, folder: Path) -> None:
@@ -129,7 +111,7 @@ def memory(options: argparse.Namespace, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (refusals, accuracy, speed, memory)}
+    parts = {part.__name__: part for part in (accuracy, speed, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--corpora", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "corpora")

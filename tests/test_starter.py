@@ -90,7 +90,7 @@ def test_a_background_is_recorded_and_its_labels_are_not_used():
     assert [(record.clips, record.labelled) for record in first.card.history] == [(120, 120), (60, 0)]
 
 
-def test_votes_count_only_with_a_background():
+def test_votes_against_the_label_count_only_with_a_background():
     source, ordinary = table(1, 120), table(2, 60)
     voted = source.with_clips(
         clip._replace(votes=(("neutral", 3), (clip.label, 1))) if clip.label != "neutral" and row % 3 else clip

@@ -79,15 +79,19 @@ class Features:
             self, corpus=self.corpus.with_clips(compress(self.clips, kept)), errors=errors, damage=damage, **arrays
         )
 
-    def training_set(self, classes: Sequence[str], domain: int = -1, *, soft: bool = False) -> TrainingSet:
+    def training_set(self, classes: Sequence[str], domain: int = -1, *, blend_votes: bool = False) -> TrainingSet:
         """The rows as arrays, by default in the target domain. A clip of any other class is unlabelled.
 
-        With `soft`, a clip's label keeps just over half of its target, and the rest follows its raters' votes.
+        A clip whose label won its raters' vote gets their shares as a soft target. With `blend_votes`, every clip with
+        votes gets just over half from its label, and the rest from them.
         """
         targets = one_hot(class_numbers(self.labels, classes), len(classes))
         for row, clip in enumerate(self.clips):
-            if soft and clip.votes and targets[row].any() and (votes := vote_shares(clip, classes)).any():
-                targets[row] = 0.51 * targets[row] + 0.49 * votes
+            if clip.votes and targets[row].any() and (votes := vote_shares(clip, classes)).any():
+                if blend_votes:
+                    targets[row] = 0.51 * targets[row] + 0.49 * votes
+                elif targets[row, votes.argmax()]:
+                    targets[row] = votes
         domains = np.full(len(self.clips), domain)
         return TrainingSet(self.values, targets, domains, self.speakers, neutral_class(classes), self.fingerprints)
 

@@ -54,7 +54,7 @@ def train_model(
 ) -> Model:
     """A finished model of the method `name`, on labelled clips of `classes`.
 
-    With a `background` of ordinary speech it models how everyday speech sounds, so it also follows raters' votes.
+    With a `background` of ordinary speech it models how everyday speech sounds, so raters count even against a label.
     """
     found = classes_of(parts)
     if len(found) < 2 or not set(classes) <= set(found):
@@ -66,7 +66,7 @@ def train_model(
             f"The background {background.corpus.name} has {len(background.clips)} clips of speech. "
             f"Give at least {_FEWEST_BACKGROUND_CLIPS}, from many voices and microphones."
         )
-    data = source_rows(method, parts, classes, runtime, soft=background is not None)
+    data = source_rows(method, parts, classes, runtime, blend_votes=background is not None)
     if background is not None:
         rare = tuple(number for number, label in enumerate(classes) if canonical_label(label) in _RARE_EMOTIONS)
         data = replace(data, background=background.values.astype(np.float32), rare=rare)
@@ -82,10 +82,10 @@ def base_model(name: str, parts: Sequence[Features], seed: int, runtime: Runtime
 
 
 def source_rows(
-    method: Method, parts: Sequence[Features], classes: Sequence[str], runtime: Runtime, *, soft: bool = False
+    method: Method, parts: Sequence[Features], classes: Sequence[str], runtime: Runtime, *, blend_votes: bool = False
 ) -> TrainingSet:
     """The corpora as one training set, with what degraded audio does to some clips if the method learns from that."""
-    data = joined(*(part.training_set(classes, domain, soft=soft) for domain, part in enumerate(parts)))
+    data = joined(*(part.training_set(classes, domain, blend_votes=blend_votes) for domain, part in enumerate(parts)))
     data, features = replace(data, features=data.features.astype(np.float32, copy=False)), parts[0].feature_set
     if features.columns is not None or not method.uses_distortions:
         return data
