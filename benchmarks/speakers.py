@@ -2,7 +2,7 @@
 
 python benchmarks/speakers.py [--corpora FOLDER] [--calls N] [--development]
 
-Settings were chosen on the calls of --development, whose speakers are in none of the others.
+Settings were chosen on the speakers of --development, who are in none of the other calls.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from scipy.optimize import linear_sum_assignment
 
 from emotune.audio.decode import decode
 from emotune.audio.segments import PauseSplitter, Segment, split_at_pauses
+from emotune.diarisation import find_speakers
 from emotune.formats.corpus import read_corpus
 from emotune.formats.timeline.reader import read_turns
 from emotune.records.clips import SAMPLE_RATE, Clip
@@ -126,8 +127,6 @@ def score(truth: Turns, found: Turns) -> np.ndarray:
 
 
 def main() -> None:
-    from emotune.diarisation import find_speakers
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
     parser.add_argument("--calls", type=int, default=20, help="for each corpus")

@@ -22,7 +22,7 @@ from emotune.records.clips import Clip
 CORPORA = {"cremad": (12, 3), "emodb": (24, 3), "banglaser": (10, 3), "librispeech": (1, 2), "commonvoice": (1, 1)}
 # A speaker who is played slower or faster has another pitch and vocal tract, and so is another voice.
 LENGTHS_IN_TWENTIETHS = (20, 18, 22)
-AXES, RIDGE = 128, 1.0
+AXES, RIDGE = 128, 0.03
 ENOUGH_BLOCKS = 30
 
 # The corpus, whether on the telephone, and whether in noise.
@@ -60,8 +60,7 @@ def fit(described: Iterator[tuple[Setting, list[Weighted]]]) -> np.ndarray:
         differences.append((rows - rows.mean(axis=0)) * np.sqrt(shares)[:, None])
     within, between = (rows.T @ rows / len(rows) for rows in map(np.vstack, (deviations, differences)))
     axes = eigh(between, within + RIDGE * np.diag(np.diag(within)))[1][:, : -AXES - 1 : -1]
-    spread_within, spread_between = (((scatter @ axes) * axes).sum(axis=0) for scatter in (within, between))
-    return axes * np.sqrt(spread_between / (spread_between + spread_within) / spread_within)
+    return axes / np.sqrt(((within @ axes) * axes).sum(axis=0))
 
 
 if __name__ == "__main__":

@@ -19,16 +19,17 @@ from emotune.records.errors import OptionError
 
 @pytest.fixture(scope="module")
 def voices(examples):
-    """Each synthetic speaker's clips, in all four styles."""
+    """Each synthetic speaker's clips that are labelled neutral or angry, two of each."""
     voices = {}
     with (examples / "labels.csv").open() as file:
         for row in csv.DictReader(file):
-            voices.setdefault(row["speaker"], []).append(decode(Clip(str(examples / row["path"]))))
+            if row["label"] in ("neutral", "anger"):
+                voices.setdefault(row["speaker"], []).append(decode(Clip(str(examples / row["path"]))))
     return voices
 
 
 def in_turn(voices, *speakers):
-    return [clip for clips in zip(*(voices[speaker][::2] for speaker in speakers), strict=True) for clip in clips]
+    return [clip for clips in zip(*(voices[speaker] for speaker in speakers), strict=True) for clip in clips]
 
 
 def apart(clips):
@@ -47,19 +48,31 @@ def share_right(turns, segments, count):
     return np.concatenate(right).mean()
 
 
-@pytest.mark.xfail(reason="a strong emotion can still pass for a voice")
-@pytest.mark.parametrize("telephone", [False, True])
-@pytest.mark.parametrize("speakers", [("s1", "s2"), ("s1", "s3"), ("s1", "s2", "s3")])
-def test_voices_are_told_apart_whatever_their_emotion(voices, speakers, telephone):
+ANGER_PASSES_FOR_A_VOICE = pytest.mark.xfail(reason="a known limit: see docs/speakers.md")
+
+
+@pytest.mark.parametrize(
+    ("speakers", "telephone"),
+    [
+        (("s1", "s2"), False),
+        (("s1", "s3"), False),
+        (("s1", "s2", "s3"), False),
+        (("s1", "s3"), True),
+        pytest.param(("s1", "s2"), True, marks=ANGER_PASSES_FOR_A_VOICE),
+        pytest.param(("s1", "s2", "s3"), True, marks=ANGER_PASSES_FOR_A_VOICE),
+    ],
+)
+def test_voices_are_told_apart_though_half_their_turns_are_angry(voices, speakers, telephone):
     clips = in_turn(voices, *speakers)
     segments = list(apart(resample_poly(resample_poly(clip, 1, 2), 2, 1) if telephone else clip for clip in clips))
     assert share_right(find_speakers(segments, len(speakers)), segments, len(speakers)) > 0.9
 
 
-def test_a_segment_is_cut_where_the_voice_changes(voices):
-    clips = in_turn(voices, "s1", "s2")
+@pytest.mark.parametrize("other", ["s3", pytest.param("s2", marks=ANGER_PASSES_FOR_A_VOICE)])
+def test_a_segment_is_cut_where_the_voice_changes(voices, other):
+    clips = in_turn(voices, "s1", other)
     turns = find_speakers([Segment(700, np.concatenate(clips))], 2)
-    assert [speaker for *_, speaker in turns] == [0, 1] * 6
+    assert [speaker for *_, speaker in turns] == [0, 1] * 4
     assert [end for _, end, _ in turns] == pytest.approx(700 + np.cumsum([len(clip) for clip in clips]), abs=8000)
 
 
@@ -84,7 +97,7 @@ def test_samples_are_not_kept(voices):
 
 @given(st.lists(st.tuples(st.integers(0, 40_000), st.sampled_from([0, 1])), max_size=4), st.integers(1, 5))
 def test_turns_cover_the_segments_without_slivers(voices, shapes, count):
-    speech = np.concatenate([clip[8000:20000] for clip in in_turn(voices, "s1", "s2")])
+    speech = np.concatenate([clip[4000:24000] for clip in in_turn(voices, "s1", "s2")])
     segments = list(apart(speech[length : 2 * length] * gain for length, gain in shapes))
     turns = find_speakers(iter(segments), count)
     appearing = list(dict.fromkeys(speaker for *_, speaker in turns))

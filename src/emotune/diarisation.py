@@ -1,7 +1,7 @@
 """Who speaks when in one channel, for a known number of speakers.
 
 Every block of 0.24 s is described by Whisper's lowest layers and its cepstrum, and projected onto axes along which
-voices differ and words and emotions do not. Clustering finds the voices, and Viterbi's algorithm their turns.
+voices differ more than words and emotions do. Clustering finds the voices, and Viterbi's algorithm their turns.
 """
 
 import threading
@@ -33,12 +33,13 @@ BLOCK = _FRAME * _BLOCK_FRAMES
 # Attention mixes all that the encoder hears at once, which would blur a change of speaker.
 _HEARD_BLOCKS = 16
 _LEVEL, _QUIET_POWER = 0.1, 1e-3
-# Long enough to resolve the harmonics of a low voice. The cepstrum then reaches a pitch of 62 Hz.
-_SPECTRUM, _QUEFRENCIES = 1024, 256
+# The cepstrum stops short of the pitch, which follows emotion.
+_SPECTRUM, _QUEFRENCIES = 1024, 40
 _PHRASE_BLOCKS = 6
-_MOST_PHRASES = 1000
+_MOST_PHRASES, _NEAR_PHRASES = 1000, 3
+_LINKED_SHARE = 0.35
 _STARTS, _ROUNDS = 20, 8
-_CHANGE_COST = 0.5
+_CHANGE_COST = 0.3
 
 # A row for each block or phrase, and how much speech each holds.
 Weighted = tuple[np.ndarray, np.ndarray]
@@ -134,23 +135,39 @@ def _session() -> "InferenceSession":
 
 
 def _assign(speech: list[Weighted], count: int) -> list[np.ndarray]:
-    """Find the voice of every block of every segment."""
-    rows, weights = map(np.concatenate, zip(*(phrases(*segment) for segment in speech), strict=True))
-    centre = np.average(rows, axis=0, weights=weights)
-    some = np.random.default_rng(0).permutation(len(rows))[:_MOST_PHRASES]
-    voices = _cluster(_unit(rows[some] - centre), weights[some], min(count, len(some)))
-    return [_best_path(_unit(blocks - centre) @ voices.T * weights[:, None]) for blocks, weights in speech]
+    """Find the voices in a sample of the phrases, and then the voice of every block of every segment."""
+    parts = [phrases(*segment) for segment in speech]
+    owners = np.repeat(np.arange(len(parts)), [len(rows) for rows, _ in parts])
+    some = np.random.default_rng(0).permutation(len(owners))[:_MOST_PHRASES]
+    rows, weights = (np.concatenate(column)[some] for column in zip(*parts, strict=True))
+    near = (owners[some, None] == owners[some]) & (np.abs(some[:, None] - some) <= _NEAR_PHRASES)
+    clusters = _cluster(rows, weights, near, min(count, len(some)))
+    means = np.array([np.average(rows[clusters == each], 0, weights[clusters == each]) for each in np.unique(clusters)])
+    centre = means.mean(axis=0)
+    voices = _unit(means - centre)
+    return [_best_path(_unit(blocks - centre) @ voices.T * sounding[:, None]) for blocks, sounding in speech]
 
 
-def _cluster(rows: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """Find the directions of `count` clusters by spherical k-means."""
+def _cluster(rows: np.ndarray, weights: np.ndarray, near: np.ndarray, count: int) -> np.ndarray:
+    """Cluster phrases spectrally, in a graph that links each to those most like it.
+
+    Phrases that are `near` in time share their emotion and noise too, so they are linked last. Links are equally
+    strong, or a few shouted phrases would make a cluster.
+    """
+    directions = _unit(rows - np.average(rows, axis=0, weights=weights))
+    likeness = directions @ directions.T - 2 * near
+    links = (likeness >= np.quantile(likeness, 1 - _LINKED_SHARE / count, axis=1, keepdims=True)).astype(float)
+    links = (links + links.T + 1e-4) * np.sqrt(np.outer(weights, weights))
+    degrees = links.sum(axis=1)
+    points = _unit(np.linalg.eigh(links / np.sqrt(np.outer(degrees, degrees)))[1][:, -count:])
     random, tried = np.random.default_rng(0), []
     for _ in range(_STARTS):
-        sums = rows[random.choice(len(rows), count, replace=False)]
+        sums = points[random.choice(len(points), count, replace=False)]
         for _ in range(_ROUNDS):
-            sums = np.eye(count)[(rows @ _unit(sums).T).argmax(axis=1)].T * weights @ rows
-        tried.append(sums)
-    return _unit(max(tried, key=lambda sums: np.linalg.norm(sums, axis=1).sum()))
+            clusters = (points @ _unit(sums).T).argmax(axis=1)
+            sums = np.eye(count)[clusters].T * weights @ points
+        tried.append((np.linalg.norm(sums, axis=1).sum(), clusters))
+    return max(tried, key=lambda attempt: attempt[0])[1]
 
 
 def _best_path(scores: np.ndarray) -> np.ndarray:
