@@ -118,7 +118,5 @@ def test_a_tables_columns_are_matched_by_name_and_a_gap_costs_its_row(tmp_path):
     assert [each.label or each.status for each in found] == ["a", "b", "error"]
 
 
-
-
 def test_every_public_name_can_be_imported():
     assert [getattr(emotune, name).__name__ for name in emotune.__all__] == emotune.__all__

@@ -1,4 +1,4 @@
-"""Where one recording's segments are: between its pauses, at given turns, or where the voice changes."""
+"""Where one recording's segments are: between its pauses, or at given turns."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import heapq
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from emotune.audio.channels import call_dominance
 from emotune.audio.convert import as_channels, check_format
 from emotune.audio.decode import MAX_RECORDING_SECONDS, check_length, decode_blocks, is_far_past, probe
 from emotune.audio.media import BLOCK_VALUES, Warn
-from emotune.audio.segments import PauseSplitter, Segment, cut_at, split_at_pauses
+from emotune.audio.segments import PauseSplitter, cut_at, split_at_pauses
 from emotune.features.cache import content_hash
 from emotune.formats.timeline.reader import read_turns
 from emotune.formats.timeline.turns import Turn, checked
@@ -89,24 +89,17 @@ def cuts_of(source: Source, splitting: Splitting, warn: Warn | None = None) -> I
     if splitting.turns is not None:
         turns = _turns(source, splitting.turns, splitting.tiers)
         return _at_turns(source, _turns_by_lane(source, turns, picked, splitting.split_channels), warn)
-    if (splitting.speakers or 1) > 1:
-        return _at_changes_of_voice(source, splitting, warn)
-    return (
-        (
-            Cut(
-                segment.first / SAMPLE_RATE,
-                (segment.first + segment.samples.size) / SAMPLE_RATE,
-                channel,
-                _lane(channel),
-            ),
-            segment.samples,
-        )
-        for channel, segment in _at_pauses(source, splitting, _channels(source, splitting), warn)
-    )
+    return _at_pauses(source, splitting, *_channels(source, splitting), warn)
 
 
-def _lane(channel: int | None, speaker: int | None = None) -> str | None:
-    return " ".join(f"{kind} {n}" for kind, n in (("channel", channel), ("speaker", speaker)) if n) or None
+def _at_pauses(
+    source: Source, splitting: Splitting, channels: Sequence[int | None], dominance: float, warn: Warn | None
+) -> Iterator[tuple[Cut, np.ndarray]]:
+    splitter = PauseSplitter(splitting.min_pause, splitting.max_segment, len(channels), dominance)
+    for segment in split_at_pauses(source.side_by_side(channels, warn), splitter):
+        if source.clip.channel in (None, channel := channels[segment.row]):
+            start, end = segment.first / SAMPLE_RATE, (segment.first + segment.samples.size) / SAMPLE_RATE
+            yield Cut(start, end, channel, f"channel {channel}" if channel else None), segment.samples
 
 
 def _channels(source: Source, splitting: Splitting) -> tuple[Sequence[int | None], float]:
@@ -116,33 +109,6 @@ def _channels(source: Source, splitting: Splitting) -> tuple[Sequence[int | None
         dominance = call_dominance(source.side_by_side(every, warn=lambda cause: None))
     # The other channels of a call are read even if one is picked, to tell its own speech from their crosstalk.
     return every if splitting.split_channels or dominance else [source.clip.channel], dominance or DOMINANCE
-
-
-def _at_pauses(
-    source: Source, splitting: Splitting, read: tuple[Sequence[int | None], float], warn: Warn | None
-) -> Iterator[tuple[int | None, Segment]]:
-    channels, dominance = read
-    splitter = PauseSplitter(splitting.min_pause, splitting.max_segment, len(channels), dominance)
-    for segment in split_at_pauses(source.side_by_side(channels, warn), splitter):
-        if source.clip.channel in (None, channels[segment.row]):
-            yield channels[segment.row], segment
-
-
-def _at_changes_of_voice(source: Source, splitting: Splitting, warn: Warn | None) -> Iterator[tuple[Cut, np.ndarray]]:
-    """A call whose channels hold as many speakers as were asked for needs no voices told apart."""
-    from emotune.diarisation import find_speakers
-
-    read, count = _channels(source, splitting), splitting.speakers or 1
-    channels = [each for each in read[0] if source.clip.channel in (None, each)]
-    if len(channels) >= count:
-        yield from cuts_of(source, replace(splitting, speakers=None), warn)
-        return
-    if len(channels) > 1:
-        channels, read = [None], ([None], DOMINANCE)
-    segments = (segment for _, segment in _at_pauses(source, splitting, read, lambda cause: None))
-    found = find_speakers(segments, count)
-    turns = [Turn(a / SAMPLE_RATE, b / SAMPLE_RATE, _lane(channels[0], who + 1)) for a, b, who in found]
-    yield from _at_turns(source, {channels[0]: turns}, warn)
 
 
 def _at_turns(

@@ -105,14 +105,12 @@ class Splitting:
 
     turns: a file of speaker turns, or a list of (start, end, speaker), in place of cutting at pauses.
     tiers: those to use of a TextGrid or EAF file of turns.
-    speakers: the number of voices to tell apart within one channel.
     split_channels: whether channels are scored apart. By default they are if they hold different speakers.
     min_pause, max_segment: the seconds of silence that end a segment, and the longest that one may be.
     """
 
     turns: PathLike | Iterable[tuple[Any, ...]] | None = None
     tiers: Sequence[str] = ()
-    speakers: int | None = None
     split_channels: bool | None = None
     min_pause: float = MIN_PAUSE
     max_segment: float = MAX_SEGMENT
@@ -120,10 +118,6 @@ class Splitting:
     def __post_init__(self) -> None:
         if self.tiers and self.turns is None:
             raise OptionError("Found a tier but no turns. Give the TextGrid or EAF file that has it with --turns.")
-        if self.speakers is not None and self.turns is not None:
-            raise OptionError("Found both turns and a number of speakers to find. Give one of the two.")
-        if self.speakers is not None and not 1 <= self.speakers <= 20:
-            raise OptionError(f"The number of speakers is {self.speakers}. Give one from 1 to 20.")
         if not 0.1 <= self.min_pause <= 60:
             raise OptionError(f"The shortest pause is {self.min_pause}. Give seconds from 0.1 to 60.")
         if not 2 <= self.max_segment <= 600:

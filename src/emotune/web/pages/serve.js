@@ -48,7 +48,7 @@ async function analyse(files) {
   if (!files.length || byId("choose").disabled) return;
   job.abort();
   const [{ signal }, found] = [(job = new AbortController()), []];
-  const options = ["stream=true", byId("channels").value, byId("speakers").value, files.length === 1 && `whole_up_to=${CLIP_SECONDS}`];
+  const options = ["stream=true", byId("channels").value, files.length === 1 && `whole_up_to=${CLIP_SECONDS}`];
   lastFiles = files;
   showProblem(null);
   byId("work").hidden = false;
@@ -222,7 +222,7 @@ for (const button of document.querySelectorAll("[data-format]")) {
 byId("record").onclick = record;
 byId("cancel").onclick = () => job.abort();
 byId("choose").onclick = () => byId("file").click();
-byId("channels").onchange = byId("speakers").onchange = () => analyse(lastFiles);
+byId("channels").onchange = () => analyse(lastFiles);
 byId("file").onchange = ({ target }) => {
   analyse([...target.files].map((file) => ({ file, path: file.name })));
   target.value = "";
