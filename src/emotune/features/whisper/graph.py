@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from emotune.features.variants import Variant
@@ -69,27 +70,37 @@ def _ints(*values: int) -> np.ndarray:
     return np.array(values, np.int64)
 
 
-class _Encoder:
-    """Collects nodes. Every method takes and returns the name of a value shaped (1, frames, width)."""
+class Nodes:
+    """Collects a graph's nodes and constants. Graphs that are nested in each other need different prefixes."""
 
-    def __init__(self, variant: Variant, tensors: Checkpoint) -> None:
-        self.variant, self.tensors = variant, tensors
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
         self.nodes: list[Any] = []
         self.constants: list[TensorProto] = []
 
-    def op(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
+    def op(self, kind: str, *inputs: ArrayLike, **attributes: Any) -> str:
+        """Add a node, and return its output's name. Text names a value, and any other input becomes a constant."""
         return self._node(kind, inputs, 1, attributes)[0]
 
-    def _node(self, kind: str, inputs: tuple[str | np.ndarray, ...], count: int, attributes: Any) -> list[str]:
+    def _node(self, kind: str, inputs: tuple[ArrayLike, ...], count: int, attributes: Any) -> list[str]:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        outputs = [f"{kind}_{len(self.nodes)}_{index}" for index in range(count)]
+        outputs = [f"{self._prefix}{kind}_{len(self.nodes)}_{index}" for index in range(count)]
         domain = _RUNTIME_DOMAIN if kind in _RUNTIME_OPERATORS else ""
         self.nodes.append(helper.make_node(kind, names, outputs, domain=domain, **attributes))
         return outputs
 
-    def _constant(self, value: np.ndarray) -> str:
-        self.constants.append(numpy_helper.from_array(np.ascontiguousarray(value), f"constant_{len(self.constants)}"))
-        return self.constants[-1].name
+    def _constant(self, value: ArrayLike) -> str:
+        name = f"{self._prefix}constant_{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value, order="C"), name))
+        return name
+
+
+class _Encoder(Nodes):
+    """Every method takes and returns the name of a value shaped (1, frames, width)."""
+
+    def __init__(self, variant: Variant, tensors: Checkpoint) -> None:
+        super().__init__()
+        self.variant, self.tensors = variant, tensors
 
     def _weights(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A layer's weight and bias. Whisper's key projection has no bias."""
