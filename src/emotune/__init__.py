@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from emotune.frames import to_frame
     from emotune.inputs import corpus
     from emotune.methods.catalog import make_method
+    from emotune.onnx_export import export
     from emotune.papers.reproduce import reproduce_dbn, reproduce_sae
     from emotune.recognizer import Recognizer, adapt, load, train
     from emotune.records.clips import AlertRequest, Clip, Corpus, Prediction, ReadOptions, Splitting
@@ -39,6 +40,7 @@ _HOMES = {
     "compare": "comparison",
     "corpus": "inputs",
     "evaluate": "evaluation",
+    "export": "onnx_export",
     "extract_features": "dataset",
     "load": "recognizer",
     "make_method": "methods.catalog",

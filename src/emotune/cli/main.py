@@ -10,6 +10,7 @@ import typer
 from emotune.cli import reproduce
 from emotune.cli.audio import cache, features, predict
 from emotune.cli.corpora import check, compare, evaluate
+from emotune.cli.export import export
 from emotune.cli.models import adapt, info, suggest, train
 from emotune.cli.options import tell
 from emotune.cli.recordings import summary, timeline
@@ -27,6 +28,7 @@ app.command()(label)
 app.command()(timeline)
 app.command()(summary)
 app.command()(serve)
+app.command()(export)
 app.command()(features)
 app.command()(check)
 app.add_typer(reproduce.app, name="reproduce")
