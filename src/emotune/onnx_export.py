@@ -119,7 +119,7 @@ def _features(graph: Nodes, encoder: GraphProto, mels: int) -> str:
     op, body = graph.op, Nodes("window_")
     sound, gain = _conditioned(graph)
     total = op("Shape", sound)
-    count = op("Div", op("Add", total, conditioning._WINDOW - 1), conditioning._WINDOW)
+    count = op("Div", op("Add", total, conditioning.WINDOW - 1), conditioning.WINDOW)
     shortest, longer = op("Div", total, count), op("Mod", total, count)
     start, end = (
         body.op("Add", body.op("Mul", number, shortest), body.op("Min", number, longer))
@@ -143,11 +143,11 @@ def _features(graph: Nodes, encoder: GraphProto, mels: int) -> str:
 
 def _conditioned(graph: Nodes) -> tuple[str, str]:
     """The samples that `conditioned_windows` keeps, and its gain."""
-    op, margin, pause = graph.op, conditioning._MARGIN, conditioning._LONGEST_PAUSE
-    padded = op("Pad", "samples", [margin + conditioning._ENVELOPE + 1] * 2)
+    op, margin, pause = graph.op, conditioning.MARGIN, conditioning.LONGEST_PAUSE
+    padded = op("Pad", "samples", [margin + conditioning.ENVELOPE + 1] * 2)
     edges, power = _sounds(graph, padded)
     # Silence has no edges, and gets those of the shortest window.
-    edges = op("Concat", edges, [margin, conditioning._SHORTEST - margin], axis=0)
+    edges = op("Concat", edges, [margin, conditioning.SHORTEST - margin], axis=0)
     edges = op("Slice", edges, [0], op("Max", op("Sub", op("Shape", edges), 2), 2))
     pauses = op("Reshape", op("Slice", edges, [1], [-1]), [-1, 2])
     is_long = op("Greater", op("Sub", op("Gather", pauses, 1, axis=1), op("Gather", pauses, 0, axis=1)), pause)
@@ -158,17 +158,17 @@ def _conditioned(graph: Nodes) -> tuple[str, str]:
     marks = op("Expand", np.int32(0), op("Shape", padded))
     marks = op("ScatterElements", marks, turns, op("Expand", np.int32(1), op("Shape", turns)))
     kept = op("Cast", op("Mod", op("CumSum", marks, 0), np.int32(2)), to=_BOOL)
-    gain = op("Div", conditioning._LEVEL, op("Sqrt", op("Max", power, _LEAST_POWER)))
+    gain = op("Div", conditioning.LEVEL, op("Sqrt", op("Max", power, _LEAST_POWER)))
     return op("Compress", padded, kept), op("Cast", gain, to=_FLOAT)
 
 
 def _sounds(graph: Nodes, padded: str) -> tuple[str, str]:
     """The starts and ends, in turn, and the power of `conditioning._sounds`."""
-    op, width = graph.op, conditioning._ENVELOPE
+    op, width = graph.op, conditioning.ENVELOPE
     wide = op("Cast", padded, to=_DOUBLE)
     energy = op("CumSum", op("Mul", wide, wide), 0)
     envelope = op("Sub", op("Slice", energy, [width], [_END]), op("Slice", energy, [0], [-width]))
-    sounding = op("Greater", envelope, op("Mul", op("ReduceMax", envelope), 10 ** (-conditioning._SILENCE_DB / 10)))
+    sounding = op("Greater", envelope, op("Mul", op("ReduceMax", envelope), 10 ** (-conditioning.SILENCE_DB / 10)))
     changes = op("Xor", op("Slice", sounding, [1], [_END]), op("Slice", sounding, [0], [-1]))
     weights = op("Cast", sounding, to=_DOUBLE)
     power = op("Div", op("MatMul", envelope, weights), op("Max", op("ReduceSum", weights), 1.0))
@@ -177,15 +177,15 @@ def _sounds(graph: Nodes, padded: str) -> tuple[str, str]:
 
 def _window(graph: Nodes, sound: str, mels: int) -> dict[str, str]:
     """The fields of `window.window`."""
-    op, stand_ins, silent = graph.op, window._STAND_INS, window._FRAMES_TO_SILENCE
-    frames = op("Add", op("Div", op("Shape", sound), window._SAMPLES_A_FRAME), 1)
+    op, stand_ins, silent = graph.op, window.STAND_INS, window.FRAMES_TO_SILENCE
+    frames = op("Add", op("Div", op("Shape", sound), window.SAMPLES_A_FRAME), 1)
     own, count = op("Range", 0, op("Squeeze", frames), 1), op("Cast", frames, to=_DOUBLE)
     step = op("Div", op("Sub", window.POSITIONS - 1.0, count), 2.0 * stand_ins)
     spread = op("Cast", op("Add", op("Mul", np.arange(1.0, 2 * stand_ins, 2), step), count), to=_INT)
     bias = op("Cast", op("Log", op("Div", op("Sub", float(window.POSITIONS), count), float(stand_ins))), to=_FLOAT)
     share = op("Cast", op("Div", 1.0, count), to=_FLOAT)
     return {
-        "mel": _log_mel(graph, op("Pad", sound, [0, (silent + 3) * window._SAMPLES_A_FRAME]), mels),
+        "mel": _log_mel(graph, op("Pad", sound, [0, (silent + 3) * window.SAMPLES_A_FRAME]), mels),
         "sources": op("Concat", own, op("Add", frames, np.full(stand_ins, silent)), axis=0),
         "positions": op("Concat", own, spread, axis=0),
         "key_bias": op("Concat", op("Expand", np.float32(0), frames), op("Expand", bias, [stand_ins]), axis=0),
@@ -199,7 +199,7 @@ def _log_mel(graph: Nodes, samples: str, mels: int) -> str:
     starts = op("Range", 0, op("Sub", op("Size", samples), hop - 1), hop)
     places = op("Add", op("Unsqueeze", starts, [1]), np.arange(size))
     frames = op("Gather", op("Pad", samples, [size // 2] * 2, mode="reflect"), places)
-    frames, waves = op("Cast", op("Mul", frames, window._WINDOW), to=_DOUBLE), np.fft.rfft(np.eye(size))
+    frames, waves = op("Cast", op("Mul", frames, window.WINDOW), to=_DOUBLE), np.fft.rfft(np.eye(size))
     real, imaginary = (op("Cast", op("MatMul", frames, part), to=_FLOAT) for part in (waves.real, waves.imag))
     power = op("Add", op("Mul", real, real), op("Mul", imaginary, imaginary))
     bins, weights, firsts = window._filters(mels)

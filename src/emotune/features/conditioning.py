@@ -7,14 +7,14 @@ import numpy as np
 
 from emotune.records.clips import SAMPLE_RATE
 
-_ENVELOPE = SAMPLE_RATE // 40
-_SILENCE_DB = 35
-_MARGIN = SAMPLE_RATE // 20
-_LONGEST_PAUSE = SAMPLE_RATE // 2
-_LEVEL = 0.1
-_SHORTEST = SAMPLE_RATE // 10
+ENVELOPE = SAMPLE_RATE // 40
+SILENCE_DB = 35
+MARGIN = SAMPLE_RATE // 20
+LONGEST_PAUSE = SAMPLE_RATE // 2
+LEVEL = 0.1
+SHORTEST = SAMPLE_RATE // 10
 # Whisper could take nearly 30 s, but attention's time and memory grow with the square of the length.
-_WINDOW = 21 * SAMPLE_RATE
+WINDOW = 21 * SAMPLE_RATE
 _BLOCK = 2**20
 
 
@@ -30,19 +30,19 @@ def conditioned_windows(samples: np.ndarray) -> Iterator[np.ndarray]:
     """
     starts, ends, power = _sounds(samples)
     if not len(starts):
-        yield np.zeros(_SHORTEST, np.float32)
+        yield np.zeros(SHORTEST, np.float32)
         return
-    long_pause = starts[1:] - ends[:-1] > _LONGEST_PAUSE
-    starts = np.r_[starts[0] - _MARGIN, starts[1:][long_pause] - _LONGEST_PAUSE // 2]
-    ends = np.r_[ends[:-1][long_pause] + _LONGEST_PAUSE // 2, ends[-1] + _MARGIN]
+    long_pause = starts[1:] - ends[:-1] > LONGEST_PAUSE
+    starts = np.r_[starts[0] - MARGIN, starts[1:][long_pause] - LONGEST_PAUSE // 2]
+    ends = np.r_[ends[:-1][long_pause] + LONGEST_PAUSE // 2, ends[-1] + MARGIN]
     lengths = ends - starts
     offsets, total = lengths.cumsum() - lengths, lengths.sum()
-    count = -(-total // _WINDOW)
+    count = -(-total // WINDOW)
     bounds = [number * (total // count) + min(number, total % count) for number in range(count + 1)]
     for bound in pairwise(bounds):
         spans = starts[:, None] + np.clip(bound - offsets[:, None], 0, lengths[:, None])
         sound = np.concatenate([padded_span(samples, *span) for span in spans[spans[:, 0] < spans[:, 1]]])
-        yield sound * np.float32(_LEVEL / np.sqrt(power))
+        yield sound * np.float32(LEVEL / np.sqrt(power))
 
 
 def padded_span(samples: np.ndarray, start: int, end: int) -> np.ndarray:
@@ -57,25 +57,25 @@ def _sounds(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """Find the samples at which each sound starts and ends, and the mean power of the sounds."""
     # A clip of one block is summed only once.
     peak_pass, edge_pass = tee(_envelopes(samples)) if len(samples) < _BLOCK else map(_envelopes, [samples] * 2)
-    threshold = np.max([envelope.max() for _, envelope in peak_pass]) * 10 ** (-_SILENCE_DB / 10)
+    threshold = np.max([envelope.max() for _, envelope in peak_pass]) * 10 ** (-SILENCE_DB / 10)
     edges, energy, count = [], 0.0, 0
     for first, envelope in edge_pass:
         sounding = envelope > threshold
-        edges.append(np.flatnonzero(sounding[1:] != sounding[:-1]) + first + _ENVELOPE // 2)
+        edges.append(np.flatnonzero(sounding[1:] != sounding[:-1]) + first + ENVELOPE // 2)
         energy += envelope[1:][sounding[1:]].sum()
         count += int(np.count_nonzero(sounding[1:]))
     starts, ends = np.concatenate(edges).reshape(-1, 2).T
-    return starts, ends, energy / max(count, 1) / _ENVELOPE
+    return starts, ends, energy / max(count, 1) / ENVELOPE
 
 
 def _envelopes(samples: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Yield a block's first position, and the energy of the 25 ms after each position. Blocks overlap by one."""
     before = 0.0
-    for first in range(-_ENVELOPE - 1, len(samples), _BLOCK):
-        block = padded_span(samples, first, min(first + _BLOCK, len(samples)) + _ENVELOPE + 1)
+    for first in range(-ENVELOPE - 1, len(samples), _BLOCK):
+        block = padded_span(samples, first, min(first + _BLOCK, len(samples)) + ENVELOPE + 1)
         energy = np.square(block, dtype=np.float64)
         # The running sum goes on from the block before, so that both round their shared value alike.
         energy[0] = before
         np.cumsum(energy, out=energy)
-        before = energy[-_ENVELOPE - 1]
-        yield first, energy[_ENVELOPE:] - energy[:-_ENVELOPE]
+        before = energy[-ENVELOPE - 1]
+        yield first, energy[ENVELOPE:] - energy[:-ENVELOPE]

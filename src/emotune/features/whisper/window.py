@@ -13,13 +13,13 @@ import numpy as np
 from emotune.records.clips import SAMPLE_RATE
 
 POSITIONS = 1500
-_STAND_INS = 12
+STAND_INS = 12
 # Far enough past the clip that neither the analysis window nor the convolutions reach it.
-_FRAMES_TO_SILENCE = 3
+FRAMES_TO_SILENCE = 3
 FRAME = 400
 HOP = 160
-_SAMPLES_A_FRAME = 2 * HOP
-_WINDOW = np.hanning(FRAME + 1)[:-1].astype(np.float32)
+SAMPLES_A_FRAME = 2 * HOP
+WINDOW = np.hanning(FRAME + 1)[:-1].astype(np.float32)
 
 
 class Window(NamedTuple):
@@ -36,15 +36,15 @@ class Window(NamedTuple):
 
 
 def window(sound: np.ndarray, mels: int) -> Window:
-    frames = len(sound) // _SAMPLES_A_FRAME + 1
-    mel = log_mel(np.pad(sound, (0, (_FRAMES_TO_SILENCE + 3) * _SAMPLES_A_FRAME)), mels)
-    spread = np.linspace(frames, POSITIONS - 1, 2 * _STAND_INS + 1)[1::2].astype(np.int64)
-    own, counts = np.arange(frames, dtype=np.int64), (frames, _STAND_INS)
+    frames = len(sound) // SAMPLES_A_FRAME + 1
+    mel = log_mel(np.pad(sound, (0, (FRAMES_TO_SILENCE + 3) * SAMPLES_A_FRAME)), mels)
+    spread = np.linspace(frames, POSITIONS - 1, 2 * STAND_INS + 1)[1::2].astype(np.int64)
+    own, counts = np.arange(frames, dtype=np.int64), (frames, STAND_INS)
     return Window(
         mel,
-        np.concatenate([own, np.full(_STAND_INS, frames + _FRAMES_TO_SILENCE)]),
+        np.concatenate([own, np.full(STAND_INS, frames + FRAMES_TO_SILENCE)]),
         np.concatenate([own, spread]),
-        np.repeat(np.array([0, np.log((POSITIONS - frames) / _STAND_INS)], np.float32), counts),
+        np.repeat(np.array([0, np.log((POSITIONS - frames) / STAND_INS)], np.float32), counts),
         np.repeat(np.array([1 / frames, 0], np.float32), counts),
     )
 
@@ -53,7 +53,7 @@ def log_mel(samples: np.ndarray, mels: int) -> np.ndarray:
     """Shaped (len(samples) // HOP, mels), with a floor 80 dB under the peak."""
     padded = np.pad(samples, FRAME // 2, mode="reflect")
     frames = np.lib.stride_tricks.sliding_window_view(padded, FRAME)[::HOP][:-1]
-    spectrum = np.fft.rfft(frames * _WINDOW)
+    spectrum = np.fft.rfft(frames * WINDOW)
     power = spectrum.real**2 + spectrum.imag**2
     bins, weights, firsts = _filters(mels)
     # Summed without BLAS, whose own threads would compete with the other clips' workers.
