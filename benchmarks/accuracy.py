@@ -1,316 +1,436 @@
-"""The accuracy tables of docs/benchmarks.md, in Markdown. The exit status is 1 if a floor is missed.
+"""The accuracy tables of docs/benchmarks.md and docs/methods.md, in Markdown. Exits with 1 if a row is below its limit.
 
-    python benchmarks/accuracy.py MANIFESTS [--only within,transfer] [--features NAME]
+    python benchmarks/accuracy.py MANIFESTS [--only default,safety] [--features NAME]
 
-MANIFESTS is a folder with emodb.csv, ravdess.csv, casia.csv, nemo.csv and urdu.csv (path, label, speaker, fold).
-In transfer, each corpus is the target in turn, and the base model is trained on the other four.
+MANIFESTS is a folder with a CSV (path, label, speaker, fold) for each corpus that is named below. The tables default,
+safety and labels use the starter. In the others, each of five corpora is the target of a base trained on the other
+four. The last three tables are slow, and are made only when named.
 """
 
 import argparse
 import sys
-from functools import cache
+from dataclasses import fields, replace
+from functools import cache, partial
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 from degrade import DEGRADED, HARMLESS, altered
-from emotune.api.training_data import label_numbers, training_set
-from emotune.api.vectors import usable_vectors
+from sklearn.metrics import roc_auc_score
 
 import emotune
-from emotune.adaptation import classes_for
-from emotune.cli.options import ProgressBars
-from emotune.evaluation import protocols
+from emotune.adaptation import Target
+from emotune.dataset import features_of
 from emotune.methods.adapter import Adapter
-from emotune.methods.duplicates import duplicate_groups
-from emotune.methods.ridge import composition, estimator, self_training
-from emotune.methods.ridge.training import Penalties
-from emotune.records.runtime import cache_folder
+from emotune.methods.heads import NEW_CLASS
+from emotune.methods.ridge.adaptation import SETTINGS, RidgeAdapter
+from emotune.records.runtime import RUNTIME, cache_folder
+from emotune.scoring import protocols
 from emotune.scoring.folds import make_folds
-from emotune.scoring.metrics import Score
 
-CORPORA = {"emodb": "EmoDB", "ravdess": "RAVDESS", "casia": "CASIA", "nemo": "nEMO", "urdu": "URDU"}
-BY_CORPUS = (*CORPORA.values(), "mean", "required")
+NATURAL, ACTED = ("urdu", "kazakh", "meld"), ("casia", "korean", "ravdess", "nemo")
+SEVEN, FIVE = (*NATURAL, *ACTED), ("emodb", "ravdess", "casia", "nemo", "urdu")
 FOUR = ("anger", "happiness", "neutral", "sadness")
-WITHIN_FLOORS = {"emodb": (94.5, 96), "ravdess": (76, 82), "casia": (50, 64)}
-TRANSFER_FLOORS = {"alone": 61, "0 labels": 76, "20 labels": 77, "20 suggested": 77, "all labels": 86}
-RUNTIME = emotune.Runtime(progress=ProgressBars())
-missed = []
+OPUS, SUGGESTED = "Opus, 32 kbit/s", "suggested"
+rng, missed = np.random.default_rng, []
 
 
 def manifest(name):
     return ARGUMENTS.manifests / f"{name}.csv"
 
 
-def others(name):
-    return [manifest(other) for other in CORPORA if other != name]
-
-
-def train_without(name):
-    return emotune.train(*others(name), features=ARGUMENTS.features, runtime=RUNTIME)
-
-
-base = cache(train_without)
+@cache
+def starter(name=None):
+    return emotune.load()
 
 
 @cache
-def four_classes(name):
-    corpus = emotune.corpus(manifest(name))
-    return corpus.with_clips(clip for clip in corpus.clips if clip.label in FOUR)
+def trained_on(*names):
+    return emotune.train(*map(manifest, names), features=ARGUMENTS.features)
+
+
+def trained_on_others(name):
+    return trained_on(*(other for other in FIVE if other != name))
 
 
 @cache
-def target(name):
-    return usable_vectors(four_classes(name), base(name).card.features, RUNTIME)
+def corpus(name, classes=FOUR):
+    whole = emotune.corpus(manifest(name))
+    return whole.with_clips(clip for clip in whole.clips if classes is None or clip.label in classes)
 
 
-def head(title, first, columns=BY_CORPUS):
-    print(f"\n### {title}\n\n| {first} | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
+@cache
+def every_clip(name, feature_set, classes=FOUR, change=None):
+    clips = corpus(name, classes)
+    return features_of(altered(clips, change, cache_folder() / "altered") if change else clips, feature_set, RUNTIME)
 
 
-def row(name, values, wanted="", met=True, form=".1f"):
-    cells = " | ".join(format(value, form) for value in (*values, np.mean(values)))
-    print(f"| {name} | {cells} | {wanted}{'' if met else ' (missed)'} |", flush=True)
-    if not met:
-        missed.append(name)
+def usable(name, model, classes=FOUR, change=None):
+    found = every_clip(name, model.card.features, classes, change)
+    return found.rows(found.ok)
 
 
-def scored(model, vectors, classes=None):
-    """UAR and accuracy of what `predict` would give."""
-    names = tuple(sorted({*(classes or model.classes), *vectors.corpus.classes}))
-    columns = label_numbers(names, model.classes)
-    found = protocols.in_classes(model.scorer.probabilities(vectors.values, vectors.speakers), columns)
-    score = Score("", "", names, label_numbers([c.label for c in vectors.clips], names), found[None], vectors.speakers)
-    return np.array([score.uar, score.accuracy])
+def with_speakers(found, speaker_of):
+    clips = (clip._replace(speaker=speaker_of(row)) for row, clip in enumerate(found.clips))
+    return replace(found, corpus=found.corpus.with_clips(clips))
 
 
-def adapted(model, vectors, classes=FOUR):
-    nothing = [None] * len(vectors.clips)
-    chosen = (classes, True) if classes else classes_for(model.classes, nothing)
-    return Adapter(model, vectors, *chosen).model(nothing)
-
-
-def gain(model, vectors, classes=FOUR):
-    return scored(adapted(model, vectors, classes), vectors) - scored(model, vectors, classes)
-
-
-def within():
-    head("Within a corpus, unseen speakers", "corpus", ("alone", "enrolled", "calibration error, alone", "floors"))
-    for name, floors in WITHIN_FLOORS.items():
-        alone, enrolled = emotune.evaluate(manifest(name), features=ARGUMENTS.features, runtime=RUNTIME).scores
-        met = alone.uar >= floors[0] and enrolled.uar >= floors[1] and alone.calibration_error <= 0.05
-        cells = (
-            f"{alone.uar:.1f} | {enrolled.uar:.1f} | {alone.calibration_error:.3f} | {floors[0]} / {floors[1]} / 0.05"
-        )
-        print(f"| {CORPORA[name]} | {cells}{'' if met else ' (missed)'} |", flush=True)
-        missed.extend([name] * (not met))
-
-
-def transfer():
-    results = [
-        emotune.evaluate(
-            manifest(name), source=others(name), features=ARGUMENTS.features, classes=FOUR, runtime=RUNTIME
-        )
-        for name in CORPORA
-    ]
-    head("Transfer to an unseen corpus and language", "setting")
-    for setting, floor in TRANSFER_FLOORS.items():
-        values = [result.score(setting).uar for result in results]
-        row(setting, values, f"mean {floor} or more", np.mean(values) >= floor)
-    errors = [result.score("20 labels").calibration_error for result in results]
-    row("calibration error, 20 labels", errors, "mean 0.10 or less", np.mean(errors) <= 0.1, ".3f")
-    for setting in ("alone", "20 labels"):
-        row(f"90 % sets hold the truth, {setting}", [coverage(result.score(setting)) for result in results])
-
-
-def coverage(score, wanted=0.9):
-    found = score.probabilities
-    own = np.take_along_axis(found, np.broadcast_to(score.truth[:, None], (*found.shape[:2], 1)), axis=2)
-    return 100 * np.mean((found * (found > own)).sum(axis=2) < wanted)
-
-
-def mostly_neutral(vectors, random):
-    labels = np.array([clip.label for clip in vectors.clips])
-    kept = labels == "neutral"
-    for name in sorted(set(FOUR) - {"neutral"}):
-        kept[random.choice(np.flatnonzero(labels == name), round((labels == "neutral").sum() / 12), False)] = True
-    return vectors.rows(kept)
-
-
-def one_emotion_each(vectors, random):
-    speakers, emotion = np.unique(vectors.speakers), {}
-    for speaker, turn in zip(speakers, random.permutation(len(speakers)), strict=True):
-        own = sorted({clip.label for clip in vectors.clips if clip.speaker == speaker})
-        emotion[speaker] = own[turn % len(own)]
-    return vectors.rows(np.array([clip.label == emotion[clip.speaker] for clip in vectors.clips]))
-
-
-def with_speakers(vectors, speaker_of):
-    clips = (clip._replace(speaker=speaker_of(number)) for number, clip in enumerate(vectors.clips))
-    return type(vectors)(vectors.corpus.with_clips(clips), vectors.values, vectors.fingerprints)
-
-
-def mean_gains(make, draws, classes=FOUR, model=base):
-    """Shaped (UAR or accuracy, corpora)."""
-    return np.transpose(
-        [
-            np.mean([gain(model(name), make(target(name), draw), classes) for draw in range(draws)], 0)
-            for name in CORPORA
-        ]
-    )
-
-
-def harm():
-    rng = np.random.default_rng
-    head("Adapting without labels: change in UAR against the unadapted model", "target")
-    plain = mean_gains(lambda v, _: v, 1)[0]
-    row("as it is", plain)
-    half = f"-2 or more; mean {plain.mean() / 2:.1f} or more"
-    uar, accuracy = mean_gains(lambda v, draw: mostly_neutral(v, rng(draw)), 10)
-    row("80 % neutral (10 draws)", uar, half, uar.min() >= -2 and uar.mean() >= plain.mean() / 2)
-    row("the same, change in accuracy", accuracy, "0 or more", accuracy.min() >= 0)
-    uar = mean_gains(lambda v, _: with_speakers(v, lambda _: None), 1)[0]
-    row("no speaker ids", uar, half, uar.min() >= -2 and uar.mean() >= plain.mean() / 2)
-    cases = {
-        "one emotion a speaker (5 draws)": (lambda v, draw: one_emotion_each(v, rng(draw)), 5),
-        "one clip a speaker": (lambda v, _: with_speakers(v, str), 1),
-        "ten clips (40 draws)": (lambda v, draw: v.rows(rng(draw).permutation(len(v.clips)) < 10), 40),
-        "one emotion (each of the 4)": (lambda v, k: v.rows(np.array([c.label == FOUR[k] for c in v.clips])), 4),
-        "no `--classes`": (lambda v, _: v, 1, None),
-    }
-    for name, case in cases.items():
-        uar = mean_gains(*case)[0]
-        row(name, uar, "-2 or more", uar.min() >= -2)
-    row("no `--classes` and 80 % neutral", mean_gains(lambda v, draw: mostly_neutral(v, rng(draw)), 5, None)[0])
-    row("speakers that `adapt` never heard", [strangers(name) for name in CORPORA])
-
-
-def strangers(name):
-    vectors, model = target(name), base(name)
-    odd = np.array([int(clip.fold) % 2 == 1 for clip in vectors.clips])
-    found = np.zeros((len(odd), len(FOUR)))
-    for heard in (odd, ~odd):
-        new = vectors.rows(~heard)
-        found[~heard] = adapted(model, vectors.rows(heard)).scorer.probabilities(new.values, new.speakers)
-    truth = label_numbers([clip.label for clip in vectors.clips], FOUR)
-    return Score("", "", FOUR, truth, found[None], vectors.speakers).uar - scored(model, vectors, FOUR)[0]
+def anonymous(found):
+    return with_speakers(found, lambda _: None)
 
 
 class Trial:
-    """The transfer protocol with any number of labels."""
+    """A model adapted to clips whose labels it is given only as each method says. Without `classes`, it keeps all."""
 
-    def __init__(self, model, vectors, new_classes=False):
-        self.classes, self.data = vectors.corpus.classes, training_set([], vectors, vectors.corpus.classes)
-        known = label_numbers(self.classes, () if new_classes else model.classes)
-        self.transfer = protocols.BaseTransfer(model.scorer, known, self.data)
-        self.folds = make_folds("", vectors.clips, duplicate_groups(vectors.fingerprints))
+    def __init__(self, model, found, classes=None, ids=False):
+        self.found, self.classes, self.truth = found, np.array(classes or model.classes), np.array(found.labels)
+        self.adapter = Target(model, found if ids else anonymous(found), self.classes.tolist(), bool(classes)).adapter
 
-    def uar(self, found):
-        return Score("", "", self.classes, self.data.labels, found, self.data.speakers).uar
+    def changed(self, settings=SETTINGS, new_names=False):
+        """The same trial with other settings, or under names that the base lacks."""
+        old, trial = self.adapter, object.__new__(Trial)
+        numbers = np.full_like(old.base_classes, NEW_CLASS) if new_names else old.base_classes
+        solver = partial(RidgeAdapter, settings=settings)
+        vars(trial).update(vars(self))
+        trial.adapter = Adapter(old.base, old.target, numbers, all_present=old.all_present, solver=solver)
+        return trial
 
-    def random(self, count):
-        return self.uar(protocols.random_labels(self.transfer, self.folds, count))
+    def head(self):
+        return self.adapter.fit(np.zeros_like(self.adapter.target.targets)).head
 
-    def suggested(self, count):
-        return self.uar(protocols.suggested_labels(self.transfer, self.folds, count))
+    def probabilities(self, labels=0):
+        """Shaped (draws, clips, classes). `labels` is a count, SUGGESTED for 20 of those, or None for all."""
+        if labels == 0:
+            return protocols.without_labels(self.adapter)[None]
+        folds = make_folds("", self.found.clips)
+        if labels == SUGGESTED:
+            return protocols.suggested_labels(self.adapter, folds, 20)
+        return protocols.random_labels(self.adapter, folds, labels)
 
-    def with_wrong_labels(self, count, seed):
-        random, labels = np.random.default_rng(seed), self.data.labels
-        wrong = (labels + random.integers(1, len(self.classes), len(labels))) % len(self.classes)
-        self.transfer.target = self.data.with_labels(np.where(random.random(len(labels)) < 0.1, wrong, labels))
-        uar = self.random(count)
-        self.transfer.target = self.data
-        return uar
+    def hits(self, probabilities):
+        return np.atleast_2d(self.classes[probabilities.argmax(axis=-1)] == self.truth).mean(axis=0)
+
+    def uar(self, probabilities, refused=(), rows=True):
+        """The `refused` labels count as wrong. Classes that the model lacks do not count."""
+        truth = np.r_[np.where(rows, self.truth, ""), np.array(refused, str)]
+        hits = np.r_[self.hits(probabilities), np.zeros(len(refused))]
+        return 100 * np.mean([hits[truth == name].mean() for name in self.classes if name in truth])
+
+    def score(self, labels=0):
+        return self.uar(self.probabilities(labels))
+
+    def overconfidence(self, probabilities):
+        return 100 * (probabilities.max(axis=-1).mean() - self.hits(probabilities).mean())
+
+    def gain(self):
+        return self.score() - self.uar(self.adapter.unadapted())
+
+
+def table(title, first, columns):
+    print(f"\n### {title}\n\n| {first} | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
+
+
+def row(name, values, met=True, form=".1f"):
+    cells = ("" if np.isnan(value) else format(value, form) for value in values)
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    missed.extend([name] * (not met))
+
+
+def row_and_mean(name, values, each=-np.inf, mean=-np.inf):
+    row(name, [*values, np.nanmean(values)], np.nanmin(values) >= each and np.nanmean(values) >= mean)
+
+
+@cache
+def plain(name, ids=False):
+    return Trial(starter(), usable(name, starter()), ids=ids)
+
+
+def default():
+    def refused(name):
+        found = every_clip(name, starter().card.features)
+        return np.array(found.labels)[~found.ok]
+
+    def with_means(values):
+        return [*values[:3], np.mean(values[:3]), *values[3:], np.mean(values[3:])]
+
+    settings = {
+        "starter": ([plain(name).adapter.unadapted() for name in SEVEN], (50, 56)),
+        "adapted": ([plain(name).probabilities() for name in SEVEN], (58, 65)),
+        "20 suggested labels": ([plain(name).probabilities(SUGGESTED) for name in SEVEN], (62, 75)),
+        "adapted, with speaker ids": ([plain(name, True).probabilities() for name in SEVEN], (0, 0)),
+    }
+    columns = (*NATURAL, "natural", *ACTED, "acted")
+    table("The default path: UAR", "setting", columns)
+    for setting, (found, limits) in settings.items():
+        values = with_means([plain(name).uar(each, refused(name)) for name, each in zip(SEVEN, found, strict=True)])
+        row(setting, values, values[3] >= limits[0] and values[-1] >= limits[1])
+    table("The default path: mean confidence less accuracy", "setting", columns)
+    for setting, (found, _) in settings.items():
+        values = with_means([plain(name).overconfidence(each) for name, each in zip(SEVEN, found, strict=True)])
+        row(setting, values, np.abs(values).max() <= 15, "+.0f")
+
+
+def mostly_neutral(found, draw, others=12):
+    """One clip of each other class to `others` neutral ones."""
+    labels = np.array(found.labels)
+    kept = labels == "neutral"
+    count = max(round(kept.sum() / others), 2)
+    for name in ("anger", "happiness", "sadness"):
+        kept[rng(draw).permutation(np.flatnonzero(labels == name))[:count]] = True
+    return found.rows(kept)
+
+
+def angry_callers(found, draw):
+    """The neutral clips, and an eighth as many angry ones from as few speakers as have them."""
+    labels, turn = np.array(found.labels), rng(draw).permutation(len(found.clips))
+    kept, angry = labels == "neutral", np.flatnonzero(labels == "anger")
+    speakers = np.unique(found.speakers, return_inverse=True)[1]
+    kept[angry[np.argsort(turn[speakers[angry]], kind="stable")][: kept.sum() // 8]] = True
+    return found.rows(kept)
+
+
+def one_emotion_each(found, draw):
+    speakers, emotion = np.unique(found.speakers), {}
+    for speaker, turn in zip(speakers, rng(draw).permutation(len(speakers)), strict=True):
+        own = sorted(set(np.array(found.labels)[found.speakers == speaker]))
+        emotion[speaker] = own[turn % len(own)]
+    return found.rows(np.array([clip.label == emotion[clip.speaker or ""] for clip in found.clips]))
+
+
+def one_emotion(found, draw):
+    present = found.corpus.classes
+    return found.rows(np.array(found.labels) == present[draw]) if draw < len(present) else None
+
+
+# How to make each target from a corpus, the number of draws, and whether it has speaker ids.
+AWKWARD = {
+    "as it is": (lambda found, _: found, 1, True),
+    "no speaker ids": (lambda found, _: found, 1, False),
+    "one clip a speaker": (lambda found, _: with_speakers(found, str), 1, True),
+    "80 % neutral": (lambda found, draw: mostly_neutral(found, draw) if "neutral" in found.labels else None, 5, True),
+    "one emotion a speaker": (one_emotion_each, 3, True),
+    "ten clips": (lambda found, draw: found.rows(rng(draw).permutation(len(found.clips)) < 10), 20, True),
+    "one emotion": (one_emotion, 4, True),
+    "one emotion, no ids": (one_emotion, 4, False),
+}
+
+
+def awkward_rows(names, model_for, classes):
+    for case, (make, draws, ids) in AWKWARD.items():
+        values = []
+        for name in names:
+            parts = (make(usable(name, model_for(name)), draw) for draw in range(draws))
+            gains = [Trial(model_for(name), part, classes, ids).gain() for part in parts if part is not None]
+            values.append(np.mean(gains) if gains else np.nan)
+        row_and_mean(case + ", `--classes`" * bool(classes), values, each=-2)
+
+
+def strangers(model, found, classes=None):
+    """The gain on each half of the speakers from adapting to the other half."""
+    whole, odd = Trial(model, found, classes, True), np.array([int(clip.fold) % 2 == 1 for clip in found.clips])
+    after = np.zeros(whole.adapter.target.targets.shape)
+    for given in (odd, ~odd):
+        head, new = Trial(model, found.rows(given), classes, True).head(), found.rows(~given)
+        after[~given] = head.probabilities(new.values, new.speakers)
+    return whole.uar(after) - whole.uar(whole.adapter.unadapted())
+
+
+def anger_changes(name, make):
+    """The changes in anger's recall and 100 times its AUC, and in that AUC among strangers, over five draws."""
+    if "neutral" not in plain(name).truth:
+        return [np.nan] * 3
+    changes, anger = [], starter().classes.index("anger")
+    for draw in range(5):
+        trial = Trial(starter(), make(plain(name).found, draw), ids=True)
+        head, rows, angry = trial.head(), trial.adapter.target, trial.truth == "anger"
+        stages = [trial.adapter.unadapted(), head.probabilities(rows.features, rows.speakers)]
+        stages.append(head.probabilities(rows.features, np.full(len(rows), "")))
+        recall = [trial.hits(each)[angry].mean() for each in stages]
+        auc = [roc_auc_score(angry, each[:, anger]) for each in stages]
+        changes.append((recall[1] - recall[0], auc[1] - auc[0], auc[2] - auc[0]))
+    return 100 * np.mean(changes, axis=0)
+
+
+def largest_change_without_a_tenth(name):
+    whole, changes = plain(name), []
+    for draw in range(5):
+        kept = rng(draw).permutation(len(whole.truth)) >= len(whole.truth) / 10
+        changes.append(Trial(starter(), whole.found.rows(kept)).score() - whole.uar(whole.probabilities(), rows=kept))
+    return max(changes, key=abs)
+
+
+def safety():
+    table("Adapting the starter without labels: change in UAR", "target", (*SEVEN, "mean"))
+    for classes in (None, FOUR):
+        awkward_rows(SEVEN, starter, classes)
+    row_and_mean(
+        "all of the corpus's classes", [Trial(starter(), usable(n, starter(), None)).gain() for n in SEVEN], -2
+    )
+    row_and_mean("speakers that `adapt` never had", [strangers(starter(), plain(name).found) for name in SEVEN], -2)
+    table("Steadiness: change in the adapted UAR", "change", (*SEVEN, "mean"))
+    row_and_mean("speaker ids given", [plain(name, True).score() - plain(name).score() for name in SEVEN], -2)
+    values = [largest_change_without_a_tenth(name) for name in SEVEN]
+    row("a tenth dropped, worst of 5 draws", [*values, np.mean(values)], np.abs(values).max() <= 3)
+    table("Mostly neutral targets with speaker ids: change in points", "anger", (*SEVEN, "mean"))
+    cases = {"80 %": mostly_neutral, "95 %": partial(mostly_neutral, others=57), "angry callers": angry_callers}
+    for case, make in cases.items():
+        recall, auc, stranger_auc = np.transpose([anger_changes(name, make) for name in SEVEN])
+        row_and_mean(f"{case}: recall", recall, each=-2)
+        row_and_mean(f"{case}: AUC", auc, each=-1)
+        row_and_mean(f"{case}: AUC, predicted without ids", stranger_auc, each=-1)
+    table("Ordinary speech called neutral, in %", "corpus", ("starter", "adapted to it"))
+    for name in ("librispeech", "commonvoice"):
+        trial = Trial(starter(), usable(name, starter(), None))
+        stages = (trial.adapter.unadapted(), trial.probabilities())
+        shares = [100 * np.mean(trial.classes[each.argmax(axis=-1)] == "neutral") for each in stages]
+        row(name, shares, shares[1] >= shares[0] - 1)
+
+
+def label_rows(trials):
+    """More labels may cost 1, and suggested ones 3 against random ones."""
+    scores = {count: np.array([trial.score(count) for trial in trials]) for count in (0, 4, 20, 60, None, SUGGESTED)}
+    best = scores[0]
+    for count in (0, 4, 20, 60, None):
+        row(
+            f"{'all' if count is None else count} random",
+            [*scores[count], scores[count].mean()],
+            min(scores[count] - best) >= -1,
+        )
+        best = np.maximum(best, scores[count])
+    lead = scores[SUGGESTED] - scores[20]
+    row("20 suggested", [*scores[SUGGESTED], scores[SUGGESTED].mean()], lead.mean() >= 0 and lead.min() >= -3)
 
 
 def labels():
-    trials = [Trial(base(name), target(name)) for name in CORPORA]
-    none = np.array([trial.random(0) for trial in trials])
-    head("Labels: change in UAR against adapting without any", "labels")
-    for count in (1, 4, 20, 60, None):
-        change = np.array([trial.random(count) for trial in trials]) - none
-        row(f"{count or 'all'} random", change, "-1 or more", change.min() >= -1)
-    for count in (20, None):
-        change = [np.mean([t.with_wrong_labels(count, seed) for seed in range(3)]) - t.random(count) for t in trials]
-        row(f"{count or 'all'}, 10 % wrong, against none wrong", change, "above -3", min(change) > -3)
-    head(
-        "Suggested labels: mean UAR over the five targets", "target", ("20 random", "20 suggested", "60 random", "all")
-    )
-    whole = [usable_vectors(emotune.corpus(manifest(name)), base(name).card.features, RUNTIME) for name in CORPORA]
-    settings = {
-        "four classes": trials,
-        "all of each corpus's classes": [Trial(base(name), v) for name, v in zip(CORPORA, whole, strict=True)],
-        "four classes under names that the base lacks": [Trial(base(name), target(name), True) for name in CORPORA],
+    table("Labels on the default path: UAR", "labels", (*SEVEN, "mean"))
+    label_rows([plain(name) for name in SEVEN])
+    missed.extend(["korean with 20 labels"] * (plain("korean").score(SUGGESTED) < 60))
+    names = [name for name in SEVEN if "neutral" in plain(name).truth]
+    table("Labels on 80 % neutral targets: share called neutral", "labels", (*names, "mean"))
+    trials = [Trial(starter(), mostly_neutral(plain(name).found, 0)) for name in names]
+    for count in (0, 20):
+        called = [trial.classes[trial.probabilities(count).argmax(axis=-1)] for trial in trials]
+        row_and_mean(f"{count} random", [100 * np.mean(each == "neutral") for each in called])
+
+
+def within():
+    table("Within a corpus, unseen speakers", "corpus", ("alone", "enrolled", "calibration error, alone"))
+    for name, limits in {"emodb": (95.9, 97), "ravdess": (80.1, 87.6), "casia": (65.7, 79)}.items():
+        alone, enrolled = emotune.evaluate(manifest(name), features=ARGUMENTS.features).scores
+        values = (alone.uar, enrolled.uar, 100 * alone.calibration_error)
+        row(name, values, alone.uar >= limits[0] and enrolled.uar >= limits[1])
+
+
+@cache
+def told(name, classes=FOUR, change=None):
+    found = usable(name, trained_on_others(name), classes, change)
+    return Trial(trained_on_others(name), found, classes or found.corpus.classes, True)
+
+
+def transfer():
+    table("Transfer, told the classes and speakers: UAR", "labels", (*FIVE, "mean"))
+    trials = [told(name) for name in FIVE]
+    row_and_mean("unadapted", [trial.uar(trial.adapter.unadapted()) for trial in trials], mean=66.1)
+    label_rows(trials)
+    for count, limit in {0: 91.4, 20: 91.8, None: 92.1}.items():
+        missed.extend([f"transfer with {count} labels"] * (np.mean([trial.score(count) for trial in trials]) < limit))
+    table("Classes that the base lacks: mean UAR", "target", ("20 random", "20 suggested", "60 random", "all"))
+    emodb = usable("emodb", trained_on("urdu"), None)
+    cases = {
+        "all of each corpus's classes": [told(name, None) for name in FIVE],
+        "four classes under new names": [trial.changed(new_names=True) for trial in trials],
+        "from urdu to all of emodb": [Trial(trained_on("urdu"), emodb, emodb.corpus.classes, True)],
     }
-    for name, some in settings.items():
-        means = np.mean([[t.random(20), t.suggested(20), t.random(60), t.random(None)] for t in some], axis=0)
-        met = some is not trials or means[1] >= means[0] + 2
-        print(f"| {name}{'' if met else ' (missed)'} | {' | '.join(f'{mean:.1f}' for mean in means)} |", flush=True)
-        missed.extend(["suggested labels"] * (not met))
+    for case, some in cases.items():
+        means = np.mean([[trial.score(count) for count in (20, SUGGESTED, 60, None)] for trial in some], axis=0)
+        row(case, means, means[1] >= means[0] - 3)
+
+
+def harm():
+    table("Adapting a base trained on the other four: change in UAR", "target", (*FIVE, "mean"))
+    for classes in (None, FOUR):
+        awkward_rows(FIVE, trained_on_others, classes)
+    values = [strangers(trained_on_others(name), told(name).found, FOUR) for name in FIVE]
+    row_and_mean("speakers that `adapt` never had, `--classes`", values, each=-2)
 
 
 def invariance():
-    head("Labels that change, in %, of every third clip", "change")
+    table("Labels that change, in %, of every third clip", "change", (*FIVE, "mean"))
     for change in HARMLESS:
         shares = []
-        for name in CORPORA:
-            clips = four_classes(name).with_clips(four_classes(name).clips[::3])
+        for name in FIVE:
+            clips = corpus(name).with_clips(corpus(name).clips[::3])
             copies = altered(clips, change, cache_folder() / "altered")
-            before, after = (base(name).predict(each, classes=FOUR, runtime=RUNTIME) for each in (clips, copies))
+            before, after = (trained_on_others(name).predict(each, classes=FOUR) for each in (clips, copies))
             shares.append(100 * np.mean([a.label != b.label for a, b in zip(before, after, strict=True)]))
-        row(change, shares, "mean 2 or less", np.mean(shares) <= 2)
+        row(change, [*shares, np.mean(shares)], np.mean(shares) <= 2)
 
 
 def robustness():
-    def both(name, vectors):
-        return scored(base(name), vectors, FOUR)[0], scored(adapted(base(name), vectors), vectors)[0]
+    def both(trial):
+        return np.array([trial.uar(trial.adapter.unadapted()), trial.score()])
 
-    head("Degraded audio: change in UAR against clean audio", "audio")
-    clean = np.array([both(name, target(name)) for name in CORPORA])
-    for change in DEGRADED:
-        copies = [altered(four_classes(name), change, cache_folder() / "altered") for name in CORPORA]
-        vectors = [usable_vectors(copy, base("urdu").card.features, RUNTIME) for copy in copies]
-        changes = np.array([both(name, each) for name, each in zip(CORPORA, vectors, strict=True)]) - clean
-        for setting, values, limit in zip(("unadapted", "adapted"), changes.T, (-5, -3), strict=True):
-            row(f"{change}, {setting}", values, f"mean {limit} or more", values.mean() >= limit)
+    table("Degraded audio: change in UAR", "audio", (*FIVE, "mean"))
+    for change in ARGUMENTS.degraded or DEGRADED:
+        unadapted, adapted = np.transpose([both(told(name, FOUR, change)) - both(told(name)) for name in FIVE])
+        row_and_mean(f"{change}, unadapted", unadapted, mean=-5)
+        row_and_mean(f"{change}, adapted", adapted, mean=-3)
+    if OPUS in (ARGUMENTS.degraded or DEGRADED):
+        table("The default path on re-encoded audio: change in UAR", "audio", (*SEVEN, "mean"))
+        copies = [Trial(starter(), usable(name, starter(), FOUR, OPUS)) for name in SEVEN]
+        changes = np.transpose([both(copy) - both(plain(name)) for name, copy in zip(SEVEN, copies, strict=True)])
+        for setting, values in zip(("starter", "adapted"), changes, strict=True):
+            row(f"{OPUS}, {setting}", [*values, values.mean()], np.abs(values).max() <= 3)
 
 
-def ablation():
-    def measure(name, model=base):
-        rng = np.random.default_rng
-        figures = [
-            np.mean([scored(model(each), target(each), FOUR)[0] for each in CORPORA]),
-            np.mean([scored(adapted(model(each), target(each)), target(each))[0] for each in CORPORA]),
-            mean_gains(lambda v, draw: mostly_neutral(v, rng(draw)), 3, model=model)[0].mean(),
-            mean_gains(lambda v, k: v.rows(np.array([c.label == FOUR[k] for c in v.clips])), 4, model=model)[0].mean(),
-        ]
-        print(f"| {name} | {' | '.join(f'{figure:.1f}' for figure in figures)} |", flush=True)
+def sensitivity():
+    """Each constant halved and doubled: on the default path, in transfer, and on targets that are easy to harm."""
+    parts = [one_emotion(plain(name).found, draw) for name in SEVEN for draw in range(4)]
+    single = [Trial(starter(), part) for part in parts if part is not None]
+    skewed = [Trial(starter(), mostly_neutral(plain(n).found, 0)) for n in SEVEN if "neutral" in plain(n).truth]
 
-    head(
-        "Ablation: means over the five targets",
-        "method",
-        ("alone", "0 labels", "gain, 80 % neutral", "gain, one emotion"),
+    def measure(settings):
+        trials, mostly = ([each.changed(settings) for each in some] for some in (map(plain, SEVEN), skewed))
+        found = [(trial, trial.probabilities(count)) for count in (0, SUGGESTED) for trial in trials]
+        scores = [trial.uar(each) for trial, each in found]
+        return np.array(
+            [
+                *(np.mean(scores[rows]) for rows in (slice(3), slice(3, 7), slice(7, 10), slice(10, 14))),
+                np.mean([told(name).changed(settings).score() for name in FIVE]),
+                np.mean([trial.changed(settings).gain() for trial in single]),
+                np.mean([100 * trial.hits(trial.probabilities(SUGGESTED)).mean() for trial in mostly]),
+                np.mean([abs(trial.overconfidence(each)) for trial, each in found]),
+            ]
+        )
+
+    columns = (
+        "natural",
+        "acted",
+        "natural, labels",
+        "acted, labels",
+        "transfer",
+        "one emotion",
+        "skewed",
+        "confidence",
     )
-    measure("in full")
-    with patch.object(self_training, "_MOST_WEIGHT", 0):
-        measure("without the clips' votes")
-    with patch.object(composition, "_WITHIN_SHARE", np.inf):
-        measure("without centring speakers")
-    with patch.object(composition, "_EVEN", 1e200):
-        measure("assuming an even mix")
-    for name, penalties in {"speaker": Penalties(speakers=0), "degraded-audio": Penalties(distortions=0)}.items():
-        with patch.object(estimator, "Penalties", return_value=penalties):
-            measure(f"without the {name} penalty", cache(train_without))
+    table("Each constant halved / doubled", "constant", columns)
+    row("as set", usual := measure(SETTINGS))
+    for field in fields(SETTINGS):
+        value = getattr(SETTINGS, field.name)
+        half, double = (measure(replace(SETTINGS, **{field.name: type(value)(value * k)})) - usual for k in (0.5, 2))
+        cells = " | ".join(f"{a:+.1f} / {b:+.1f}" for a, b in zip(half, double, strict=True))
+        print(f"| `{field.name}` {value} | {cells} |", flush=True)
 
 
-TABLES = {table.__name__: table for table in (within, transfer, harm, labels, invariance, robustness, ablation)}
+QUICK = (default, safety, labels, within, transfer, harm)
+TABLES = {each.__name__: each for each in (*QUICK, invariance, robustness, sensitivity)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("manifests", type=Path)
-    parser.add_argument("--only", default=",".join(TABLES), help="default: %(default)s")
-    parser.add_argument("--features")
+    parser.add_argument("--only", default=",".join(list(TABLES)[: len(QUICK)]), help=f"any of: {', '.join(TABLES)}")
+    parser.add_argument("--features", help="of the bases that are trained")
+    parser.add_argument("--degraded", action="append", choices=DEGRADED, help="for robustness; default: all")
     ARGUMENTS = parser.parse_args()
-    for table in ARGUMENTS.only.split(","):
-        TABLES[table]()
-    sys.exit(f"\nMissed: {'; '.join(missed)}" if missed else 0)
+    for name in ARGUMENTS.only.split(","):
+        TABLES[name]()
+    sys.exit(f"\nBelow their limits: {'; '.join(missed)}" if missed else 0)

@@ -20,7 +20,7 @@ from emotune.model_file import as_model
 from emotune.records.clips import READING, SPLITTING, AlertRequest, Clip, Corpus, ReadOptions, Splitting
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.files import PathLike
-from emotune.records.labels import Classes, parse_classes
+from emotune.records.labels import Classes, parse_classes, rare_classes
 from emotune.records.runtime import RUNTIME, Runtime
 from emotune.scoring.folds import resampling_units
 from emotune.scoring.metrics import Score
@@ -102,7 +102,8 @@ class Target:
         if alert is None and (old := model.card.alert) and old.name in classes:
             alert = AlertRequest(old.name, old.false_alarms)
         self.alert, self.left_out = alert and checked_request(alert, classes), 0
-        rows = replace(features.training_set(classes), seen=were_trained_on(model, features))
+        seen, rare = were_trained_on(model, features), rare_classes(classes)
+        rows = replace(features.training_set(classes), seen=seen, rare=rare)
         base_classes = class_numbers(classes, model.base_classes)
         self.adapter = Adapter(model.base, rows, base_classes, all_present=all_present, earlier=self._earlier())
 

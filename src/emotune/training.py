@@ -15,12 +15,11 @@ from emotune.methods.training_set import TrainingSet, joined
 from emotune.model import CorpusRecord, FeatureSet, Model, ModelCard, Seen
 from emotune.records.clips import Clip, Corpus
 from emotune.records.errors import CorpusError
-from emotune.records.labels import canonical_label
+from emotune.records.labels import rare_classes
 from emotune.records.runtime import Runtime
 
 # Enough to learn what degradations do, and little beside extracting a large corpus.
 _DISTORTED_A_CORPUS, _DISTORTED_IN_ALL = 400, 2000
-_RARE_EMOTIONS = ("disgust", "fear", "surprise")
 # Fewer clips tell neither what varies in ordinary speech nor where most of it lies.
 _FEWEST_BACKGROUND_CLIPS = 50
 
@@ -68,8 +67,7 @@ def train_model(
         )
     data = source_rows(method, parts, classes, runtime, blend_votes=background is not None)
     if background is not None:
-        rare = tuple(number for number, label in enumerate(classes) if canonical_label(label) in _RARE_EMOTIONS)
-        data = replace(data, background=background.values.astype(np.float32), rare=rare)
+        data = replace(data, background=background.values.astype(np.float32), rare=rare_classes(classes))
     return _model(name, method.build(data, runtime.progress), parts, classes, background)
 
 

@@ -1,6 +1,6 @@
 """The one way in which a base is adapted to a target, and the guard behind every figure that is called held out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import NamedTuple, Protocol
@@ -60,7 +60,8 @@ class Adapter:
 
     `base_classes` has each of the target's classes' number in the base, or NEW_CLASS. `all_present` says that the
     target is known to have all of its classes. `earlier` holds the rows of previous adaptations: they join the target,
-    and where it has the same recording they give way, but lend it their label and speaker if it has none.
+    and where it has the same recording they give way, but lend it their label and speaker if it has none. `solver`
+    replaces the one that the base names.
 
     Arguments and results count the target's rows. `rows` holds those and the earlier ones, for a head in an order that
     depends on the recordings alone, so that an update with the same data gives the same model.
@@ -74,6 +75,7 @@ class Adapter:
         *,
         all_present: bool = True,
         earlier: TrainingSet | None = None,
+        solver: Callable[..., Solver] | None = None,
     ) -> None:
         self.base, self.target, self.base_classes, self.all_present = base, target, base_classes, all_present
         rows = replace(target, targets=np.zeros_like(target.targets))
@@ -85,7 +87,7 @@ class Adapter:
             features[block] = rows.features[order[block]]
         self.rows = replace(replace(rows, features=order).rows(order), features=features)
         self._copies, self._place = rows.copies[order], np.argsort(order)[: len(target)]
-        self._solver: Solver = resolve_name(str(base.solver))(base, self.rows, base_classes, all_present)
+        self._solver: Solver = (solver or resolve_name(str(base.solver)))(base, self.rows, base_classes, all_present)
 
     def unadapted(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray | None:
         """The base's probabilities, (rows, classes), or None if it has none of the classes."""

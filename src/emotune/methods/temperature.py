@@ -13,6 +13,7 @@ from emotune.methods.heads import softmax
 
 _TEMPERATURES = 1 / np.geomspace(0.02, 4, 60)
 _MOST_ROWS = 5000
+_INVERSE_TEMPERATURES = np.geomspace(0.05, 20, 27)
 
 
 def likeliest_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
@@ -30,6 +31,17 @@ def likeliest_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.nd
         return -np.sum(targets * log_softmax(np.exp(log_factor) * scores, axis=1))
 
     return float(np.exp(-minimize_scalar(loss, bounds=(-2, 5), method="bounded").x))
+
+
+def mean_confidence(scores: np.ndarray) -> float:
+    """The mean probability of the likeliest class, for scores shaped (clips, classes)."""
+    return float(softmax(scores).max(axis=1).mean())
+
+
+def temperature_for(scores: np.ndarray, accuracy: float) -> float:
+    """The temperature at which the mean confidence of `scores` (clips, classes) equals `accuracy`."""
+    confidences = [mean_confidence(scores * inverse) for inverse in _INVERSE_TEMPERATURES]
+    return float(1 / np.interp(accuracy, confidences, _INVERSE_TEMPERATURES))
 
 
 def matching_temperature(folds: Sequence[tuple[np.ndarray, np.ndarray]], usual: float, prior_clips: float) -> float:

@@ -25,6 +25,7 @@ _SPELLINGS = {
 }
 EMOTIONS = tuple(_SPELLINGS)
 _FEELINGS = frozenset({*EMOTIONS, "positive", "negative"})
+_RARE_EMOTIONS = ("boredom", "calm", "disgust", "fear", "surprise")
 MAX_CLASSES = 100
 Classes = str | Iterable[str] | None
 _RARER_BY = 3
@@ -65,6 +66,11 @@ def is_feeling(label: str | None) -> bool:
 def neutral_class(classes: Sequence[object]) -> int | None:
     """The number of the class that most real speech is in, if it is there."""
     return next((number for number, name in enumerate(classes) if name == "neutral"), None)
+
+
+def rare_classes(classes: Sequence[str]) -> tuple[int, ...]:
+    """The numbers of the classes that acted corpora have, but real speech seldom does."""
+    return tuple(number for number, name in enumerate(classes) if name in _RARE_EMOTIONS)
 
 
 class Spelling(NamedTuple):

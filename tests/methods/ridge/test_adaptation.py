@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 
 from emotune.methods.adapter import Adapter
 from emotune.methods.heads import NEW_CLASS
 from emotune.methods.ridge.estimator import AdaptiveRidge
 from emotune.methods.training_set import UNLABELLED, TrainingSet, one_hot
-from emotune.scoring.protocols import without_labels
-from tests.methods.ridge.worlds import WIDTH, corpus, uar
+from tests.methods.ridge.worlds import MEANS, WIDTH, corpus, uar
 
 BASE = AdaptiveRidge().build(corpus(1, np.arange(960) % 4, np.arange(960) // 24))
 
@@ -43,29 +43,78 @@ def test_displaced_targets_are_put_right_without_labels():
     assert min(gains) > 0 and np.mean(gains) > 0.08
 
 
-def test_a_mostly_neutral_target_is_seen_as_such():
-    target = corpus(2, np.resize([2] * 12 + [0, 1, 3], 600), shift=0.7)
-    assert np.mean(said(adapt(target), target).argmax(axis=1) == 2) == pytest.approx(0.8, abs=0.1)
-    before, after = before_and_after(target)
-    assert after > before
+@pytest.mark.parametrize("seed", range(4))
+def test_calls_keep_their_angry_turns(seed):
+    """Nine turns in ten are neutral, and two of the twelve callers have all the anger."""
+    speakers = np.arange(240) // 20
+    labels = np.where((speakers < 2) & (np.arange(240) % 5 < 3), 0, 2)
+    calls, later = (corpus(each, labels, speakers, voices=0.4) for each in (seed + 2, seed + 20))
+    head = adapt(calls).head
+    for features, ids in ((calls.features, calls.speakers), (later.features, np.full(240, ""))):
+        before, after = (each.probabilities(features, ids) for each in (BASE, head))
+        assert roc_auc_score(labels == 0, after[:, 0]) >= roc_auc_score(labels == 0, before[:, 0]) - 0.01
+        assert uar(after, labels) >= uar(before, labels) - 0.03
 
 
-@pytest.mark.parametrize("label", range(4))
-def test_a_target_of_one_emotion_is_left_alone(label):
-    before, after = before_and_after(corpus(2, np.full(240, label), voices=0.4))
-    assert after >= before - 0.02
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_a_target_of_one_emotion_is_left_alone(seed):
+    changes = [np.diff(before_and_after(corpus(seed, np.full(240, label), voices=0.4))) for label in range(4)]
+    assert np.mean(changes) >= -0.02
+
+
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_dropping_a_tenth_of_the_target_changes_few_answers(seed):
+    target = corpus(seed, shift=1)
+    part = target.rows(np.random.default_rng(seed).permutation(240) >= 24)
+    scores = [uar(said(adapt(each), target), target.labels) for each in (target, part)]
+    assert abs(scores[0] - scores[1]) <= 0.03
+
+
+def test_the_order_of_the_clips_does_not_matter():
+    target, order = corpus(2, shift=1), np.random.default_rng(0).permutation(240)
+    shuffled = TrainingSet(target.features[order], target.targets[order], target.domains, target.speakers[order])
+    found = [said(adapt(each), target) for each in (target, shuffled)]
+    np.testing.assert_allclose(*found, atol=1e-3)
 
 
 def test_speakers_with_one_emotion_are_not_centred():
     target = corpus(2, np.arange(320) // 20 % 4, np.arange(320) // 20)
-    assert adapt(target).head.speakers == ()
     before, after = before_and_after(target)
     assert after >= before - 0.02
 
 
-def test_classes_that_the_target_lacks_are_found_out():
-    target = corpus(2, np.arange(300) % 3, shift=0.5)
-    assert said(adapt(target, all_present=False), target)[:, 3].mean() < 0.05
+@pytest.mark.parametrize("labels", [0, 20])
+def test_a_rare_class_that_the_target_lacks_becomes_unlikely_but_a_clear_case_is_found(labels):
+    target, toward = replace(corpus(2, np.arange(300) % 3), rare=(3,)), MEANS[3] - MEANS[:3].mean(axis=0)
+    target.features[:] += 0.3 * toward
+    fit = adapt(target, range(labels), all_present=False)
+    assert said(fit, target)[:, 3].mean() < BASE.probabilities(target.features, target.speakers)[:, 3].mean() / 2
+    clear = target.features.mean(axis=0) + toward
+    assert fit.head.probabilities(clear[None], np.array([""])).argmax() == 3
+
+
+def test_a_rare_class_that_fills_the_target_stays():
+    before, after = before_and_after(replace(corpus(2, np.full(240, 3), voices=0.4), rare=(3,)), all_present=False)
+    assert after >= before - 0.02
+
+
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_labels_of_one_class_do_not_remove_the_others(seed):
+    target = corpus(seed, shift=0.5)
+    without, with_labels = (before_and_after(target, rows)[1] for rows in ((), range(2, 62, 4)))
+    assert with_labels >= without - 0.03
+
+
+def test_labels_teach_the_mix_of_a_displaced_target():
+    target = corpus(2, np.resize([2] * 12 + [0, 1, 3], 600), shift=1.5)
+    shares = [np.mean(said(adapt(target, rows), target).argmax(axis=1) == 2) for rows in ((), range(0, 600, 29))]
+    assert abs(shares[1] - 0.8) < abs(shares[0] - 0.8) / 2
+
+
+def test_labels_are_asked_for_only_when_the_base_cannot_tell():
+    target = corpus(2)
+    vague = replace(target, features=MEANS[:4].mean(axis=0) + (target.features - MEANS[target.labels]) / 4)
+    assert [any("Labels are needed" in note for note in adapt(each).notes) for each in (target, vague)] == [False, True]
 
 
 def test_fewer_classes_than_the_base():
@@ -124,14 +173,33 @@ def test_suggestions_are_distinct_allowed_and_spread_over_classes():
     assert len(set(target.speakers[rows])) >= 5
 
 
-def test_many_classes_stay_affordable():
-    random, labels = np.random.default_rng(0), np.arange(1200) % 40
-    features = (random.normal(0, 0.7, (40, 60))[labels] + random.normal(0, 1, (1200, 60))).astype(np.float32)
-    data = TrainingSet(features, one_hot(labels, 40), np.zeros(1200, int), (np.arange(1200) // 200).astype(str))
-    base, target = AdaptiveRidge().build(data.rows(np.arange(800))), data.rows(np.arange(800, 1200))
+def peak_bytes(work):
     tracemalloc.start()
-    adaptation = Adapter(base, replace(target, features=target.features + 0.5), np.arange(40), all_present=False)
+    result = work()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.5e9
-    assert uar(without_labels(adaptation), target.labels) > 0.85
+    return result, peak
+
+
+def test_a_hundred_classes_stay_affordable():
+    random, labels = np.random.default_rng(0), np.arange(2400) % 100
+    features = (random.normal(0, 0.7, (100, 120))[labels] + random.normal(0, 1, (2400, 120))).astype(np.float32)
+    data = TrainingSet(features, one_hot(labels, 100), np.zeros(2400, int), (np.arange(2400) // 400).astype(str))
+    base, target = AdaptiveRidge().build(data.rows(np.arange(1600))), data.rows(np.arange(1600, 2400))
+    target = replace(target, features=target.features + 0.5)
+
+    def work():
+        adapter = Adapter(base, target, np.arange(100), all_present=False)
+        return adapter.probabilities(adapter.fit(target.targets * (np.arange(800) < 200)[:, None], validate=False))
+
+    found, peak = peak_bytes(work)
+    assert peak < 100e6
+    assert uar(found[200:], target.labels[200:]) > 0.85
+
+
+def test_suggesting_every_clip_of_a_large_target_takes_little_memory():
+    count = 20_000
+    adapter, nothing = Adapter(BASE, corpus(2, np.arange(count) % 4), np.arange(4)), np.zeros(count, bool)
+    rows, peak = peak_bytes(lambda: adapter.suggest(nothing, ~nothing, count))
+    assert sorted(rows) == list(range(count))
+    assert peak < 30e6

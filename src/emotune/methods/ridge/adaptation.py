@@ -1,4 +1,4 @@
-"""Adapting a base model to a target: centre it, correct it with labels, and let its clips correct each other."""
+"""Adapting a base model to a target, and folding the result into one linear head."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,178 +8,170 @@ import numpy as np
 
 from emotune.methods.adapter import Fit, Split
 from emotune.methods.heads import NEW_CLASS, softmax
-from emotune.methods.ridge.composition import Composer, Composition, TargetStats
-from emotune.methods.ridge.correction import Corrector
-from emotune.methods.ridge.head import RARE, SEPARATION_FROM_ONE_CORPUS, RidgeHead
-from emotune.methods.ridge.self_training import ClassGaussians, self_train
+from emotune.methods.ridge.components import principal_components
+from emotune.methods.ridge.head import RidgeHead, closeness
+from emotune.methods.ridge.labelled import adapt_labelled, design_matrix
+from emotune.methods.ridge.self_training import centred
+from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
-from emotune.methods.ridge.subspace import find_subspace
 from emotune.methods.ridge.suggestion import choose_clips
-from emotune.methods.ridge.training import span_of
-from emotune.methods.temperature import matching_temperature
-from emotune.methods.training_set import UNLABELLED, TrainingSet, labels_of, place_among
+from emotune.methods.ridge.unlabelled import adapt_unlabelled, speaker_centring
+from emotune.methods.temperature import mean_confidence, temperature_for
+from emotune.methods.training_set import TrainingSet
 
-# Self-training has half its weight when the rarer classes have this many clips each.
-_FEW_CLIPS = 18
-_TEMPERATURE, _TEMPERATURE_PRIOR_LABELS = 2.0, 20
+SETTINGS = Settings()
+# The principal components and the temperature are found on at most this many clips.
+_SAMPLE = 2048
+# Below this expected accuracy, the user is told that labels are needed.
+_POOR_ACCURACY = 0.55
 
 
-class _Solution(NamedTuple):
+class _Linear(NamedTuple):
+    """A clip's `scores` are its base point, its speaker's mean point and its components, each times its weights."""
+
+    on_points: np.ndarray
+    on_speaker_means: np.ndarray
+    on_components: np.ndarray
+    constant: np.ndarray
     scores: np.ndarray
-    gaussians: ClassGaussians
-    composition: Composition
-    correction: np.ndarray
-    kept: float
-    pseudo_labels: np.ndarray
 
 
 class RidgeAdapter:
     """The `Solver` of the default method. All that labels do not change is done once, so that `fit` is quick."""
 
-    def __init__(self, base: RidgeHead, target: TrainingSet, base_classes: np.ndarray, all_present: bool) -> None:
-        features, speakers, neutral = target.features, target.speakers, target.neutral
-        self.base, self.speakers = base, Speakers(speakers)
-        self._known = np.flatnonzero(base_classes != NEW_CLASS)
-        points = features @ base.projection - base.offsets[-1]
-        if len(self._known) >= 2:
-            chosen = base.prototypes[base_classes[self._known]]
-            neutral = place_among(neutral, self._known)
-        else:
-            # The base cannot tell these classes apart, but it can still tell whether speakers vary in emotion.
-            self._known, chosen, neutral, all_present = self._known[:0], base.prototypes, None, False
-        self._middle = chosen.mean(axis=0)
-        prototypes = chosen - self._middle
-        rotation = prototypes.T @ span_of(prototypes @ prototypes.T)
-        self._mean = (points.mean(axis=0) - self._middle) @ rotation
-        self._composer = Composer(
-            TargetStats(
-                (points - self._middle) @ rotation, prototypes @ rotation, base.separation, self.speakers, neutral
-            ),
-            all_present,
-        )
-        self._composed = len(chosen)
-        centring = self._composer.composition(np.zeros(len(chosen))).centring
-        self._centred = np.flatnonzero(centring)
-        self.subspace = find_subspace(features, base.scale, self.speakers, centring)
+    def __init__(
+        self,
+        base: RidgeHead,
+        target: TrainingSet,
+        base_classes: np.ndarray,
+        all_present: bool,
+        settings: Settings = SETTINGS,
+    ) -> None:
+        self._base, self._settings, self._speakers = base, settings, Speakers(target.speakers)
+        self._points = target.features @ base.projection - base.offsets[-1].astype(np.float64)
+        # Shuffled from an order of the clips' own, so that no sample depends on the order in which they came.
+        self._order = np.argsort(self._points[:, 0])[np.random.default_rng(0).permutation(len(target))]
+        known = base_classes != NEW_CLASS
+        self._rare = np.isin(np.arange(len(known)), () if all_present else target.rare) & known
+        # A base that lacks the user's classes still shows, in its own, how the clips group.
+        usable = known.sum() >= 2
+        used = base_classes[known] if usable else np.arange(len(base.prototypes))
+        on_points = centred(base.prototypes[used].T) / base.temperatures[1]
+        scores = centred((closeness(self._points, base.prototypes) / base.temperatures[1] + base.log_prior)[:, used])
 
-        self._base_origin = points.mean(axis=0) + base.offsets[-1]
-        points = points - points.mean(axis=0)
-        speaker_means = self.speakers.means(points) * centring[:, None]
-        self._points, self._base_speaker_means = (
-            points - speaker_means[self.speakers.of_row],
-            speaker_means[self._centred],
+        self._centring = speaker_centring(scores, self._speakers, settings)
+        self._speaker_means = self._speakers.means(self._points - self._points.mean(axis=0)) * self._centring[:, None]
+        self._components = principal_components(
+            target.features, base.scale, self._speakers, self._centring, self._order[:_SAMPLE], settings.components
         )
-        self._rotation, self._prototypes = _with_new_classes(
-            rotation, prototypes @ rotation, self._known, len(base_classes)
+        found = adapt_unlabelled(
+            scores,
+            scores - (self._speaker_means @ on_points)[self._speakers.of_row],
+            base.prototypes[used],
+            self._components,
+            self._rare[known] if usable else np.zeros(len(used), bool),
+            float(np.average(self._centring, weights=self._speakers.counts)),
+            settings,
         )
-
-        self._corrector = Corrector(self.subspace, self._points, has_new_classes=NEW_CLASS in base_classes)
+        self._design = design_matrix(self._components, found, settings)
+        to_classes = np.eye(len(known))[known] if usable else np.zeros((len(used), len(known)))
+        self._on_points = on_points @ to_classes
+        self._unlabelled = found._replace(scores=centred(found.scores) @ to_classes)
+        self._distances = base.distances(target.features[self._order[:_SAMPLE]])
+        doubt = np.maximum(self._distances / base.usual_distance, 1)[:, None]
+        accuracy = mean_confidence(found.cautious[self._order[:_SAMPLE]] / doubt) if usable else 1 / len(known)
+        self._accuracy = self._improved(accuracy, found.trust * usable)
 
     def fit(self, targets: np.ndarray, splits: Sequence[Split] = ()) -> Fit:
-        labels = labels_of(targets)
-        solution, temperature, held_out = self._solve(labels), _TEMPERATURE, None
-        if splits:
-            scores = np.full(targets.shape, np.nan)
+        """The temperature makes the mean confidence equal the accuracy that is expected, or found on the splits."""
+        linear, accuracy = self._solve(targets)
+        held_out = np.full(targets.shape, np.nan) if splits else None
+        if held_out is not None:
             for split in splits:
-                fold = self._solve(np.where(np.isin(np.arange(len(labels)), split.labelled), labels, UNLABELLED))
-                scores[split.scored] = fold.scores[split.scored] + _log_prior(fold.gaussians.mix)
-            rows = np.sort(np.concatenate([split.scored for split in splits]))
-            temperature = matching_temperature([(scores[rows], labels[rows])], temperature, _TEMPERATURE_PRIOR_LABELS)
-            held_out = softmax(scores / temperature)
-        head = self._head(solution, _log_prior(solution.gaussians.mix), temperature)
-        return Fit(head, tuple(self._notes(solution.composition)), held_out)
+                given = np.isin(np.arange(len(targets)), split.labelled)
+                held_out[split.scored] = self._solve(targets * given[:, None])[0].scores[split.scored]
+            rows, prior = np.flatnonzero(~np.isnan(held_out[:, 0])), self._settings.accuracy_labels
+            hits = np.sum(held_out[rows].argmax(axis=1) == targets[rows].argmax(axis=1))
+            accuracy = (hits + prior * accuracy) / (len(rows) + prior)
+        temperature = temperature_for(linear.scores[self._order[:_SAMPLE]], accuracy)
+        notes = tuple(self._notes(accuracy))
+        return Fit(
+            self._head(linear, temperature), notes, None if held_out is None else softmax(held_out / temperature)
+        )
 
     def suggest(self, labelled: np.ndarray, allowed: np.ndarray, count: int) -> list[int]:
-        return choose_clips(self._corrector.design, labelled, allowed, count)
+        return choose_clips(self._design, labelled, self._order[allowed[self._order]], count)
 
-    def _notes(self, composition: Composition) -> Iterator[str]:
-        if composition.trust >= 0.5:
-            yield "Removed the shift between these recordings and the base model's."
-        else:
-            yield (
-                "Changed little from the audio alone, since the clips may all have one emotion. "
-                "Labels of two or more classes would settle that."
-            )
-        if len(self._centred):
-            yield f"Estimated the means of {len(self._centred)} speakers. Give predict the same ids to gain from it."
-        elif (self.speakers.ids != "").any():
-            yield "Left the speakers' means in, since speakers do not seem to vary in emotion."
-        else:
-            yield "Found no speaker ids. With them, adaptation usually gains more."
-
-    def _solve(self, labels: np.ndarray) -> _Solution:
-        rows, classes = np.flatnonzero(labels != UNLABELLED), len(self._prototypes)
-        counts = np.bincount(labels[rows], minlength=classes)
-        composition = self._composer.composition(counts[self._known] if len(self._known) else np.zeros(self._composed))
-        mix, trust = np.full(classes, 1 / classes), composition.trust
-        if len(self._known):
-            mix[self._known] = composition.mix * len(self._known) / classes
-        else:
-            trust = 1.0
-        means = composition.separation * self._prototypes
-        anchors = self._points @ self._rotation + self._anchor_shift(composition)
-        anchors, correction = self._corrector.correct(anchors, labels, means, mix)
-        rare_class_clips = len(labels) * (1 - mix.max()) / (classes - 1)
-        trust *= rare_class_clips**2 / (rare_class_clips**2 + _FEW_CLIPS**2)
-        start = ClassGaussians(means, composition.noise * np.eye(anchors.shape[1]), mix)
-        kept, pseudo_labels, gaussians = self_train(anchors, start, labels, self.subspace, trust)
-        return _Solution(
-            gaussians.scores(kept * anchors + pseudo_labels), gaussians, composition, correction, kept, pseudo_labels
+    def _solve(self, targets: np.ndarray) -> tuple[_Linear, float]:
+        """The adapted scores, and the accuracy that they are expected to have."""
+        if not targets.any():
+            return self._linear(self._unlabelled.scores), self._accuracy
+        scores, learned = adapt_labelled(
+            self._unlabelled, targets, self._design, self._components, self._rare, self._settings
         )
+        return self._linear(scores), self._improved(self._accuracy, learned)
 
-    def _anchor_shift(self, composition: Composition) -> np.ndarray:
-        shift = np.zeros(self._rotation.shape[1])
-        if len(self._known):
-            shift[: len(self._mean)] = self._mean - composition.shift
-        return shift
+    def _improved(self, accuracy: float, share: float) -> float:
+        """The accuracy to expect once `share` of the scores is learned from the target. Half of it gains little."""
+        return accuracy + share**2 * max(self._settings.trusted_accuracy - accuracy, 0)
 
-    def _head(self, solution: _Solution, log_prior: np.ndarray, temperature: float) -> RidgeHead:
-        """Fold every step, all of which are linear, into one projection and one offset for each speaker."""
-        space, axes = self.subspace, len(self.subspace.energies)
-        correction = solution.kept * solution.correction
-        # Regressing on the pseudo_labels themselves keeps each clip's own say out of its prediction.
-        mean_pseudo_label = solution.pseudo_labels.mean(axis=0)
-        regression = (
-            space.coordinates.T
-            @ (solution.pseudo_labels - mean_pseudo_label).astype(np.float32)
-            / space.penalised_energies(0.002)[:, None]
+    def _linear(self, scores: np.ndarray) -> _Linear:
+        """Fit the target's `scores` (clips, classes) with a linear function that serves for new clips too.
+
+        It is a ridge regression of their change from the base's, by generalised least squares: the base's own space is
+        all but free, and the principal components, which cover only the target, make up the rest.
+        """
+        coordinates, penalty = self._components.coordinates, self._settings.penalty / 3 * len(scores)
+        middle = self._points.mean(axis=0)
+        speaker_means = self._speaker_means[self._speakers.of_row]
+        free = np.hstack([self._points - middle, speaker_means, np.ones((len(scores), 1))])
+        change = scores - self._points @ self._on_points
+        free_along, change_along = (coordinates.T @ part.astype(np.float32) for part in (free, change))
+        inverse = 1 / (self._components.energies + penalty)[:, None]
+        gram = free.T @ free - free_along.T @ (inverse * free_along) + np.diag([penalty] * (free.shape[1] - 1) + [0])
+        weights = np.linalg.solve(gram, free.T @ change - free_along.T @ (inverse * change_along))
+        on_components = (inverse * (change_along - free_along @ weights)).astype(np.float32)
+        fitted = scores - change + free @ weights + coordinates @ on_components
+        on_points, on_speaker_means = np.split(weights[:-1], 2)
+        constant = weights[-1] - middle @ on_points
+        return _Linear(self._on_points + on_points, on_speaker_means, on_components, constant, fitted)
+
+    def _head(self, linear: _Linear, temperature: float) -> RidgeHead:
+        """A head whose space has one axis for each class: its score."""
+        components, classes = self._components, len(linear.constant)
+        anyone = self._base.offsets[-1] @ linear.on_points + components.origin @ linear.on_components - linear.constant
+        named = np.flatnonzero(self._centring)
+        own = (
+            components.speaker_means[named] @ linear.on_components
+            - self._speaker_means[named] @ linear.on_speaker_means
         )
-        whitening = solution.gaussians.whitening()
-        on_axes = (correction[:axes] + regression) @ whitening
-        on_base = (correction[axes:-1] + solution.kept * self._rotation) @ whitening
-        shift = (
-            correction[-1] + mean_pseudo_label + solution.kept * self._anchor_shift(solution.composition)
-        ) @ whitening
-        speaker_means = space.speaker_means @ on_axes + self._base_speaker_means @ on_base
-        anyone = space.origin @ on_axes + self._base_origin @ on_base - shift
-        # A stranger's voice cannot be taken out, so it adds to the noise.
-        stranger = temperature * (1 + (np.mean(speaker_means**2) if len(speaker_means) else 0))
+        # A stranger's mean cannot be taken out, so it adds to the noise.
+        stranger = float(np.hypot(temperature, own.std() if len(named) else 0))
         return replace(
-            self.base,
-            projection=(space.basis @ on_axes.astype(np.float32) + self.base.projection @ on_base).astype(np.float32),
-            prototypes=solution.gaussians.means @ whitening,
-            log_prior=log_prior / temperature,
-            speakers=tuple(self.speakers.ids[self._centred].tolist()),
-            offsets=np.vstack([anyone + speaker_means, anyone]),
-            separation=SEPARATION_FROM_ONE_CORPUS,
-            temperatures=(float(temperature), float(stranger)),
+            self._base,
+            projection=(self._base.projection @ linear.on_points + components.basis @ linear.on_components).astype(
+                np.float32
+            ),
+            prototypes=np.eye(classes),
+            log_prior=np.zeros(classes),
+            speakers=tuple(self._speakers.ids[named].tolist()),
+            offsets=np.vstack([anyone + own, anyone]),
+            temperatures=(temperature, stranger),
+            usual_distance=max(self._base.usual_distance, float(np.quantile(self._distances, 0.9))),
         )
 
-
-def _log_prior(mix: np.ndarray) -> np.ndarray:
-    """Holds back the classes that seem absent. The full mix would cost those that are merely rare their recall."""
-    return 0.4 * np.log((mix + RARE) / (mix + 0.015))
-
-
-def _with_new_classes(
-    rotation: np.ndarray, prototypes: np.ndarray, known: np.ndarray, classes: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give each new class an axis of its own, on which only labels can move a clip."""
-    new = np.setdiff1d(np.arange(classes), known)
-    length = np.sqrt(np.mean(np.sum(prototypes**2, axis=1)) + 1)
-    axes = rotation.shape[1] if len(known) else 0
-    extended = np.zeros((classes, axes + len(new)))
-    extended[known, :axes] = prototypes[: len(known), :axes]
-    extended[new, axes:] = length * np.eye(len(new))
-    extended[:, axes:] -= extended[:, axes:].mean(axis=0)
-    return np.pad(rotation[:, :axes], ((0, 0), (0, len(new)))), extended
+    def _notes(self, accuracy: float) -> Iterator[str]:
+        if self._unlabelled.trust < 0.5:
+            yield "Changed little from the audio alone, since the clips do not fall clearly into several emotions."
+        else:
+            yield "Found several emotions in the audio, and learned how they sound here."
+            if self._centring.max() >= 0.5:
+                named = np.count_nonzero(self._centring)
+                yield f"Estimated the means of {named} speakers. Give predict the same ids to gain from it."
+            elif (self._speakers.ids == "").all():
+                yield "Found no speaker ids. With them, adaptation usually gains more."
+        if accuracy < _POOR_ACCURACY:
+            yield (
+                f"Labels are needed: expect only about {round(accuracy, 1):.0%} of these clips to be right. "
+                "'emotune label' or 'emotune suggest' picks the clips that teach most."
+            )

@@ -8,8 +8,6 @@ import numpy as np
 
 from emotune.methods.heads import Head, softmax
 
-# The share of a class that seems absent.
-RARE = 1e-3
 # Classes lie closer together in a new corpus than in the one on which they were measured.
 SEPARATION_FROM_ONE_CORPUS = 0.65
 

@@ -2,37 +2,31 @@
 
 import numpy as np
 
-_SAMPLE = 700
-_LABELS_REMEMBERED = 300
-_NOISE = 2.0
+_CANDIDATES = 1024
+_LABEL_NOISE = 0.7
+# Beyond this many, chosen clips teach no more than random ones.
+_MOST_CHOSEN = 256
 
 
-def choose_clips(design: np.ndarray, labelled: np.ndarray, allowed: np.ndarray, count: int) -> list[int]:
-    """Rows that are like many others, but unlike the rows labelled or chosen before.
+def choose_clips(design: np.ndarray, labelled: np.ndarray, order: np.ndarray, count: int) -> list[int]:
+    """Up to `count` of the rows `order`: clips that are like many others, but unlike those `labelled` or chosen.
 
-    Each choice removes the most variance from a Gaussian process on the design. Favouring doubtful clips would teach
-    no more, and a score estimated on them would be far too low.
+    Each choice removes the most predictive variance from a Bayesian regression on `design` (greedy I-optimal design).
+    Favouring doubtful clips would teach no more, and a score estimated on them would be far too low.
     """
-    # A large target is sampled, anew for each number of labels.
-    order = np.random.default_rng(int(labelled.sum())).permutation(len(design))
-    candidates = order[allowed[order]][: max(_SAMPLE, 2 * count)]
-    known, offered, seen = (
-        design[order[labelled[order]][:_LABELS_REMEMBERED]],
-        design[candidates],
-        design[order[:_SAMPLE]],
-    )
-    # With these factors, a covariance given the labels is the plain product less the factors' product.
-    root = np.linalg.inv(np.linalg.cholesky(known @ known.T + _NOISE * np.eye(len(known), dtype=design.dtype)))
-    offered_factors, seen_factors = root @ (known @ offered.T), root @ (known @ seen.T)
-    among = offered @ offered.T - offered_factors.T @ offered_factors
-    across = seen @ offered.T - seen_factors.T @ offered_factors
+    candidates, known = design[order[:_CANDIDATES]], design[labelled]
+    precision = known.T @ known / _LABEL_NOISE + np.eye(design.shape[1], dtype=design.dtype)
+    # Column j is how the regression's weights covary with candidate j's prediction.
+    covariance = np.linalg.solve(precision, candidates.T)
+    across = candidates.T @ candidates @ covariance
     chosen: list[int] = []
-    for _ in range(min(count, len(candidates))):
-        gain = np.einsum("ij,ij->j", across, across) / (np.diag(among) + _NOISE)
+    for _ in range(min(count, len(candidates), _MOST_CHOSEN)):
+        variance = np.einsum("ij,ji->i", candidates, covariance) + _LABEL_NOISE
+        gain = np.einsum("ij,ij->j", covariance, across) / variance
         gain[chosen] = -1
         best = int(gain.argmax())
         chosen.append(best)
-        step = among[best] / (among[best, best] + _NOISE)
+        step = candidates @ covariance[:, best] / variance[best]
+        covariance -= np.outer(covariance[:, best], step)
         across -= np.outer(across[:, best], step)
-        among -= np.outer(among[best], step)
-    return candidates[chosen].tolist()
+    return [*order[chosen].tolist(), *np.delete(order, chosen)[: count - len(chosen)].tolist()]

@@ -1,0 +1,62 @@
+"""The principal components of a target."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emotune.methods.heads import blocks
+from emotune.methods.ridge.speakers import Speakers
+
+
+class Components(NamedTuple):
+    """`coordinates` (clips, components) = features @ `basis` - `origin` - `speaker_means`[the clip's speaker].
+
+    The columns are uncorrelated. `energies` are their sums of squares, and add up to at most 1 a clip.
+    """
+
+    basis: np.ndarray
+    origin: np.ndarray
+    speaker_means: np.ndarray
+    coordinates: np.ndarray
+    energies: np.ndarray
+
+
+def principal_components(
+    features: np.ndarray, scale: np.ndarray, speakers: Speakers, centring: np.ndarray, sample: np.ndarray, count: int
+) -> Components:
+    """The `count` strongest components of the rows `sample`, less the share `centring` of each speaker's mean.
+
+    Features are standardised by their spread in the target, pooled with `scale`, their spread in training.
+    """
+    mean = features.mean(axis=0, dtype=np.float64).astype(features.dtype)
+    shares = centring.astype(np.float32)[:, None]
+    sampled, speaker = np.unique(speakers.of_row[sample], return_inverse=True)
+    rows = features[sample] - mean - ((speakers.means(features, of=sampled) - mean) * shares[sampled])[speaker]
+    spread = np.sqrt((rows.var(axis=0) + scale**2) / 2)
+    rows = (rows / spread).astype(np.float32)
+    size = np.linalg.norm(rows) / np.sqrt(len(rows)) + 1e-12
+    energies, vectors = singular_vectors(rows / size)
+    basis = rows.T @ (vectors / np.sqrt(energies))[:, :count] / (spread[:, None] * size**2).astype(np.float32)
+
+    coordinates = np.vstack([(features[block] - mean) @ basis for block in blocks(len(features))])
+    coordinates = coordinates.astype(np.float32, copy=False)
+    means = speakers.means(coordinates) * shares
+    coordinates -= means[speakers.of_row]
+    if len(sample) < len(features):
+        # Components found on a sample are not quite uncorrelated over all clips.
+        turn = singular_vectors(coordinates.T)[1]
+        basis, means, coordinates = basis @ turn, means @ turn, coordinates @ turn
+    energies = np.einsum("ij,ij->j", coordinates, coordinates)
+    return Components(basis, mean.astype(np.float64) @ basis, means, coordinates, energies)
+
+
+def singular_vectors(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The squared singular values that are not zero, largest first, and their left vectors (rows, rank).
+
+    From the Gram matrix of the shorter side, which is several times as fast as an SVD.
+    """
+    wide = matrix.shape[0] <= matrix.shape[1]
+    values, vectors = np.linalg.eigh(matrix @ matrix.T if wide else matrix.T @ matrix)
+    kept = np.flatnonzero(values > max(values.max(initial=0) * 1e-5, 1e-9))[::-1]
+    values, vectors = values[kept], vectors[:, kept]
+    return values, vectors if wide else matrix @ (vectors / np.sqrt(values))

@@ -1,0 +1,91 @@
+"""Correcting a model where labels disagree with it."""
+
+import numpy as np
+
+from emotune.methods.heads import softmax
+from emotune.methods.ridge.components import Components, singular_vectors
+from emotune.methods.ridge.self_training import centred, pseudo_labels, self_train, spread
+from emotune.methods.ridge.settings import Settings
+from emotune.methods.ridge.unlabelled import Unlabelled, evenness
+
+# About the standard deviation of one-hot targets, to which scores are scaled.
+_TARGET_SIZE = 1 / 3
+# The posterior is summed over multiples of the scores so far and ratios of signal to noise, under a log-normal prior.
+_MULTIPLES, _RATIOS = np.geomspace(1 / 16, 4, 7), np.geomspace(0.01, 10, 7)
+_LOG_PRIOR = -(np.log(_MULTIPLES)[:, None] ** 2 + np.log(_RATIOS / np.median(_RATIOS)) ** 2) / 3
+
+
+def design_matrix(components: Components, unlabelled: Unlabelled, settings: Settings) -> np.ndarray:
+    """What labels are regressed on (clips, columns): the principal components, the scores so far, and a constant.
+
+    Each part is scaled to its prior standard deviation. The constant, which learns the mix of classes, fades where
+    self-training has already measured the mix on all clips.
+    """
+    count, classes = unlabelled.scores.shape
+    scores = centred(unlabelled.scores - unlabelled.scores.mean(axis=0)) / spread(unlabelled.scores)
+    parts = (
+        components.coordinates * np.sqrt(count / (components.energies.sum() + 1e-9)),
+        scores * np.sqrt(settings.score_variance / classes),
+        np.full((count, 1), np.sqrt(settings.bias_variance) * (1 - unlabelled.trust) ** 2),
+    )
+    return np.hstack(parts, dtype=np.float32)
+
+
+def adapt_labelled(
+    unlabelled: Unlabelled,
+    targets: np.ndarray,
+    design: np.ndarray,
+    components: Components,
+    rare: np.ndarray,
+    settings: Settings,
+) -> tuple[np.ndarray, float]:
+    """Correct the scores by a regression on the labels, and spread the correction by self-training.
+
+    `targets` (clips, classes) has a zero row for each clip without a label. A `rare` class without one is left alone.
+    Returns the new scores, and the share of their variance that was learned from the labels.
+    """
+    used = ~rare | targets.any(axis=0) if (~rare).any() else rare
+    targets, before = targets[:, used], centred(unlabelled.scores[:, used])
+    counts, size = targets.sum(axis=0), before.std() or 1.0
+    kept, correction = _regress(before * _TARGET_SIZE / size, targets, design, settings)
+    after = kept + correction
+    learned = spread(correction) ** 2 / (spread(correction) ** 2 + spread(kept) ** 2)
+    # Self-training would split a class that has most of the clips, unless the audio says that the mix is even.
+    weight = learned * evenness(pseudo_labels(after, settings).mean(axis=0)) ** 4
+    weight += unlabelled.trust * counts.sum() / (counts.sum() + settings.half_labels)
+    after += min(weight, 1) * (self_train(after, components, 3 * settings.penalty, settings, targets)[0] - after)
+    scores = unlabelled.scores.copy()
+    scores[:, used] += after * size / (after.std() + 1e-12) - before
+    return scores, learned
+
+
+def _regress(
+    scores: np.ndarray, targets: np.ndarray, design: np.ndarray, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bayesian ridge regression of the labels, with a multiple of `scores` as its prior mean.
+
+    Returns that multiple of the scores, and the correction to it. The multiple and the penalty are averaged by their
+    marginal likelihood, so labels that contradict the scores get rid of them.
+    """
+    rows, classes, counts = np.flatnonzero(targets.any(axis=1)), targets.shape[1], targets.sum(axis=0)
+    balance = targets[rows] @ (1 / (counts + 2))
+    # Until a class has labels, its most typical clips stand in. Otherwise labels of one class would remove the others.
+    typical = pseudo_labels(scores - scores.mean(axis=0), settings).T ** 2
+    typical /= typical.sum(axis=1, keepdims=True) + 1e-12
+    stand_in = settings.typical_weight * (scores.std(axis=0) > 1e-9) / (1 + counts) ** 2
+    weights = np.sqrt(np.r_[balance / balance.mean(), stand_in], dtype=np.float32)[:, None]
+    inputs = np.vstack([design[rows], typical.astype(np.float32) @ design]) * weights
+    wanted = (np.vstack([targets[rows], np.eye(classes)]) - 1 / classes) * weights
+    given = np.vstack([scores[rows], typical @ scores]) * weights
+
+    energies, vectors = singular_vectors(inputs)
+    along = vectors.T @ wanted - _MULTIPLES[:, None, None] * (vectors.T @ given)
+    fitted = 1 - 1 / (1 + _RATIOS[:, None] * energies)
+    squares = np.array([np.sum((wanted - multiple * given) ** 2) for multiple in _MULTIPLES])
+    misfit = squares[:, None] - np.sum(along**2, axis=2) @ fitted.T
+    # The variance of the noise is integrated out, under a prior that is worth three labels.
+    deviance = (len(rows) + 3) * np.log(np.maximum(misfit, 0) + 1.5) + np.log1p(_RATIOS[:, None] * energies).sum(axis=1)
+    posterior = softmax((_LOG_PRIOR - (classes - 1) / 2 * deviance).ravel()).reshape(misfit.shape)
+
+    dual = vectors @ np.einsum("me,mec->ec", posterior @ fitted / energies, along)
+    return posterior.sum(axis=1) @ _MULTIPLES * scores, design @ (inputs.T @ dual.astype(np.float32))

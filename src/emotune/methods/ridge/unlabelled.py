@@ -1,0 +1,108 @@
+"""Adapting without labels.
+
+Self-training gains much on a target with several emotions, and ruins one that has one emotion or is mostly neutral,
+because it splits that into speakers or sentences. So its result is averaged with the base model's, weighted by the
+evidence that the groups which it found are emotions.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emotune.methods.heads import softmax
+from emotune.methods.ridge.components import Components
+from emotune.methods.ridge.self_training import centred, class_means, pseudo_labels, self_train, whitened
+from emotune.methods.ridge.settings import Settings
+from emotune.methods.ridge.speakers import Speakers
+
+_USUAL_EVENNESS = 0.85
+
+
+class Unlabelled(NamedTuple):
+    """`scores` (clips, classes), of which self-training gave the share `trust`, and the `cautious` ones the rest."""
+
+    scores: np.ndarray
+    cautious: np.ndarray
+    trust: float
+
+
+def speaker_centring(scores: np.ndarray, speakers: Speakers, settings: Settings) -> np.ndarray:
+    """For each speaker, the share of their mean that is voice and not emotion.
+
+    Voices move the scores less than emotions do. So where the speakers' means vary about as much as each speaker's
+    own clips, speakers differ in emotion, and centring them would remove it.
+    """
+    deviations = centred(scores - scores.mean(axis=0))
+    means, counts = speakers.means(deviations), speakers.counts
+    within = np.sum((deviations - means[speakers.of_row]) ** 2) / max(len(scores) - len(speakers), 1) + 1e-9
+    between = np.average(np.maximum(np.sum(means**2, axis=1) / within - 1 / counts, 0), weights=counts)
+    return np.round((1 - 1 / counts) / (1 + (between / settings.speaker_ratio) ** 4), 2)
+
+
+def adapt_unlabelled(
+    base_scores: np.ndarray,
+    scores: np.ndarray,
+    prototypes: np.ndarray,
+    components: Components,
+    rare: np.ndarray,
+    centring: float,
+    settings: Settings,
+) -> Unlabelled:
+    """Average the base's scores, self-training in the common classes, and self-training in all classes.
+
+    `scores` are `base_scores` (clips, classes) with the speakers centred, by `centring` on average.
+    """
+    cautious = base_scores + _rare_bias(base_scores, rare, settings)
+    candidates, log_odds = [cautious], [0.0]
+    for used in (~rare, np.ones_like(rare))[: 1 + rare.any()]:
+        if used.sum() < 2:
+            continue
+        start = centred(scores[:, used])
+        runs = [self_train(start, components, settings.penalty * step, settings) for step in (1 / 3, 1, 3)]
+        candidate = scores.copy()
+        candidate[:, used] += np.mean([refined for refined, _ in runs], axis=0) - start
+        candidates.append(candidate + _rare_bias(candidate, ~used, settings))
+        agreement = np.array([_agreement(labels, start, prototypes[used], settings) for _, labels in runs])
+        chance = settings.chance / used.sum() ** (2 / 3)
+        log_odds.append(
+            settings.slope * (softmax(settings.slope * agreement) @ agreement - chance)
+            + settings.evenness_weight * (evenness(pseudo_labels(start, settings).mean(axis=0)) - _USUAL_EVENNESS)
+            # Once speakers are centred, groups that are not emotions agree less with the base.
+            + settings.centring_weight * centring
+        )
+    weights = softmax(np.array(log_odds))
+    return Unlabelled(np.tensordot(weights, np.array(candidates), 1), cautious, float(1 - weights[0]))
+
+
+def evenness(shares: np.ndarray) -> float:
+    """The entropy of the classes' shares over its maximum: 1 if they are equal, and 0 if one class has all."""
+    return float(-shares @ np.log(shares + 1e-12) / np.log(max(len(shares), 2)))
+
+
+def _agreement(labels: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, settings: Settings) -> float:
+    """How well the base bears out the pseudo-labels, up to 1.
+
+    It is the share of the variance in the base's space that they explain (the mean squared canonical correlation),
+    times the cosine between the layout of their means and that of the base's prototypes.
+    """
+    points = whitened(scores)
+    explained = labels.mean(axis=0) @ np.sum(class_means(labels, points) ** 2, axis=1) / max(points.shape[1], 1)
+    prototypes = prototypes - prototypes.mean(axis=0)
+    means = class_means(labels, scores - scores.mean(axis=0)) @ np.linalg.pinv(prototypes.T, 1e-4)
+    means -= means.mean(axis=0)
+    cosine = np.sum(means * prototypes) / (np.linalg.norm(means) * np.linalg.norm(prototypes) + 1e-12)
+    return float((explained - settings.small_sample * len(prototypes) / len(labels)) * max(cosine, 0))
+
+
+def _rare_bias(scores: np.ndarray, rare: np.ndarray, settings: Settings) -> np.ndarray:
+    """A bias for each class, that brings the mean probability of the `rare` ones down to what real speech has.
+
+    A class that the base finds in much of the target is likely to be there, and keeps its share.
+    """
+    shares = softmax(scores).mean(axis=0) + 1e-12
+    wanted = settings.rare_share + 1 / len(scores) + settings.rare_release * shares**3
+    bias = np.zeros(len(rare))
+    for _ in range(4 * rare.any()):
+        bias = np.minimum(bias + rare * np.log(wanted / shares), 0)
+        shares = softmax(scores + bias).mean(axis=0) + 1e-12
+    return bias
