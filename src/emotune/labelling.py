@@ -114,17 +114,21 @@ class LabelState:
 
 @dataclass
 class ClassChoices:
-    """What a label file cannot hold: the classes in the order of their keys, and those switched on or off by hand."""
+    """What a label file cannot hold: the classes in the order of their keys, and those switched on or off by hand.
+
+    `named` are the classes that the command named when those choices were made.
+    """
 
     keys: list[str] = field(default_factory=list)
     switched: dict[str, bool] = field(default_factory=dict)
+    named: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path) -> "ClassChoices":
         try:
             stored = json.loads(path.read_bytes())
-            keys, switched = stored["keys"], stored["switched"]
-            return cls([*map(_class_name, keys)], {_class_name(name): bool(on) for name, on in switched.items()})
+            switched = {_class_name(name): bool(on) for name, on in stored["switched"].items()}
+            return cls([*map(_class_name, stored["keys"])], switched, stored.get("named", []))
         except FileNotFoundError:
             return cls()
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
@@ -359,13 +363,15 @@ class Labelling:
     def _refresh_classes(self) -> None:
         """A class gets the next key when it is first offered, and no key is ever given again."""
         stored = ClassChoices.read(self._choices_path)
-        keys, switched = stored.keys or self._choices.keys, stored.switched
+        keys, switched, named = stored.keys or self._choices.keys, stored.switched, list(self._named or ())
+        if named != stored.named:  # Naming a class anew is the later choice.
+            switched = {name: on for name, on in switched.items() if on or name not in named}
         usual = self._named or (*keys, *classes_for(self.base, self._labels)[0])
         offered = [name for name in dict.fromkeys([*usual, *switched]) if switched.get(name, True)]
         new = [name for name in offered if name not in keys]
         if new and self._named is None:
             check_labels(self.file.path, self._labels, [*self.base.classes, *keys])
-        self._choices, self._offered = ClassChoices([*keys, *new], switched), offered
+        self._choices, self._offered = ClassChoices([*keys, *new], switched, named), offered
 
     def _model_classes(self) -> tuple[tuple[str, ...], bool]:
         """Those that `adapt` would choose or, once the user has chosen, those on offer that the base or a label has."""

@@ -188,6 +188,7 @@ def test_a_class_that_is_switched_off_keeps_its_labels_and_its_key(labeller, cal
     assert "two classes" in client.post("/renamings", json={"old": "anger", "new": "sad"}).json()["detail"]
     saved = emotune.load(client.post("/model").json()["path"])
     assert saved.predict(calls) == model.adapt(calls, classes="anger,sadness").predict(calls)
+    assert names(labeller(calls, "neutral,sadness").get("/state").json()) == ["neutral", "sadness"]
     for name in names(first):
         state = client.post("/classes", json={"name": name}).json()
     assert state["classes"] == first["classes"] and Path(calls).read_bytes() == labels

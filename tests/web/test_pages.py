@@ -1,6 +1,7 @@
 """The pages in headless Chromium, or with EMOTUNE_BROWSER=firefox in Firefox.
 
-Any script error or breach of the content policy fails a test.
+Any script error or breach of the content policy fails a test. Firefox needs a sound output, and a Playwright that
+speaks its version of WebDriver BiDi: 1.62 for Firefox 153.
 """
 
 import base64
@@ -27,8 +28,6 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 FLAGS += ["--no-first-run", "--disable-sync", "--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream"]
 FIREFOX = os.environ.get("EMOTUNE_BROWSER") == "firefox"
 FIREFOX_SETTINGS = {"media.navigator.streams.fake": True, "media.navigator.permission.disabled": True}
-# A stock Firefox is driven over WebDriver BiDi, where it cannot emulate these.
-NOT_EMULATED = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
 FOUR = "anger,happiness,neutral,sadness"
 PLAYER = "document.getElementById('player')"
 # What a browser says when a server refuses, which the page then handles.
@@ -55,7 +54,7 @@ def browser(examples, tmp_path_factory):
 
 @pytest.fixture
 def visit(browser):
-    context, faults = browser.new_context(**NOT_EMULATED), []
+    context, faults = browser.new_context(), []
 
     def open_page(client, query=""):
         page = context.new_page()
@@ -256,6 +255,10 @@ def drop(page, files):
 
 
 def downloaded(page, selector):
+    if FIREFOX:  # It saves the file, but does not tell its driver.
+        with page.expect_response("**/export") as answer:
+            page.click(selector)
+        return answer.value.text()
     with page.expect_download() as download:
         page.click(selector)
     return Path(download.value.path()).read_text("utf-8")
@@ -279,6 +282,7 @@ def test_a_dropped_call_is_played_zoomed_and_downloaded(visit, served, model, ex
     expect(page.locator("#rows td:nth-child(4)")).to_have_text([each.label for each in expected])
     assert (page.locator(".lane").count(), page.locator(".segment").count(), page.inner_text("#name")) == (2, 8, MARKUP)
     assert plays_from(page, expected[5].start, lambda: page.press("#rows button >> nth=5", "Enter"))
+    page.wait_for_function(f"() => {PLAYER}.paused && {PLAYER}.currentTime < {expected[5].end + 3}")
     last = [each for each in expected if each.channel == 2][-1]
     assert plays_from(page, last.start, lambda: page.click(".segment >> nth=-1"))
     saddest = max(expected, key=lambda each: each.probabilities["sadness"])
@@ -389,7 +393,7 @@ def test_the_microphone_is_kept_stopped_denied_unplugged_and_never_left_on(visit
 def test_on_a_phone_a_report_shows_every_column_and_play_button(browser, model, examples, tmp_path):
     result = model.evaluate(examples / "labels.csv")
     write_report(evaluation_document(result, full=True, audio=True), tmp_path / "report.html")
-    with browser.new_context(viewport=PHONE, **NOT_EMULATED) as context:
+    with browser.new_context(viewport=PHONE) as context:
         page = context.new_page()
         page.set_content((tmp_path / "report.html").read_text("utf-8"))
         edges = page.eval_on_selector_all("td, audio", "(all) => all.map((each) => each.getBoundingClientRect().right)")

@@ -58,7 +58,7 @@ export async function listen({ onAudio, onSegment, onEnd }) {
   };
   socket.onclose = ({ code }) => {
     release();
-    onEnd(asWav(blocks, sent, context.sampleRate), problem ?? (code === 1000 ? null : "The connection to the server was lost."));
+    onEnd(sent ? asWav(blocks, sent, context.sampleRate) : null, problem ?? (code === 1000 ? null : "The connection to the server was lost."));
   };
   stream.getAudioTracks()[0].onended = () => {
     problem = "The microphone was unplugged or switched off. The result so far is below.";

@@ -119,7 +119,7 @@ function loadSound() {
 // What the browser cannot play, the server converts.
 player.onerror = async () => {
   const failed = recording;
-  if (failed.converted) return showProblem("This browser cannot play the recording.");
+  if (failed.converted) return showProblem("The recording cannot be played. Check that this device has a sound output.");
   failed.converted = await upload("audio", failed).then((answer) => answer.blob()).catch((error) => showProblem(error.message));
   if (failed === recording && failed.converted) loadSound();
 };
