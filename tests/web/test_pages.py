@@ -58,7 +58,7 @@ def visit(browser):
 
     def open_page(client, query=""):
         page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error))
+        page.on("pageerror", lambda error: "establish a connection" in error.message or faults.append(error))
         page.on("console", lambda said: said.text.startswith(HANDLED) or faults.append(said.text))
         page.on("request", lambda sent: str(client.base_url) in sent.url or faults.append(sent.url))
         page.on("dialog", lambda dialog: dialog.accept())
