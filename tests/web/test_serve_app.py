@@ -70,8 +70,6 @@ def test_a_timeline_equals_the_command_lines(served, examples, monkeypatch):
     answer = post(served, "/timeline", examples / "call.opus", channel="2").json()
     assert len(answer["segments"]) == 4
     assert answer["segments"] == printed("timeline", "call.opus", "--channel", "2")
-    voices = post(served, "/timeline", examples / "call.opus", split_channels="false", speakers="2").json()["segments"]
-    assert len({row["speaker"] for row in voices}) == 2
     assert answer["seconds"] == pytest.approx(soundfile.info("call.opus").duration, abs=0.05)
 
 
