@@ -133,8 +133,7 @@ def test_labelling_by_keyboard_alone(visit, labeller, calls, tmp_path):
 
 
 def test_old_labels_predictions_and_classes_are_corrected(visit, labeller, calls, model):
-    page, expected = visit(labeller(calls, f"{FOUR},zeal")), labels(calls)
-    click(page, "#drop-unused")
+    page, expected = visit(labeller(calls, FOUR)), labels(calls)
     page.select_option("#only", "anger")
     expect(page.locator("#list b")).to_have_text(["anger"] * 8)
     click(page, "#list button >> nth=5")
@@ -167,7 +166,7 @@ def test_old_labels_predictions_and_classes_are_corrected(visit, labeller, calls
     }
     click(page, "[aria-label='Offer neutral']")
     expect(page.locator("#switched-off")).to_contain_text("leaves out")
-    assert keys(page) == keys(visit(labeller(calls, f"{FOUR},zeal"))) == {"2": "glee", "4": "sadness"}
+    assert keys(page) == keys(visit(labeller(calls, FOUR))) == {"2": "glee", "4": "sadness"}
 
 
 def test_on_a_phone_nothing_moves_and_a_double_tap_labels_one_clip(visit, labeller, examples, tmp_path):
@@ -207,7 +206,12 @@ def test_a_second_tab_is_told_and_a_lost_answer_is_settled_by_a_retry(visit, lab
     assert labels(calls)[name] == "anger" and (name := second.inner_text("#name")) == first.inner_text("#name")
     second.evaluate("""() => {
       const whole = fetch;
-      fetch = (...sent) => whole(...sent).then(() => Promise.reject(new TypeError())).finally(() => (fetch = whole));
+      fetch = async (path, options) => {
+        const answer = await whole(path, options);
+        if (!path.endsWith("/label")) return answer;
+        fetch = whole;
+        throw new TypeError("The answer was lost.");
+      };
     }""")
     press(second, "4")
     assert labels(calls)[name] == "sadness" and "may or may not" in second.inner_text("#verdict")

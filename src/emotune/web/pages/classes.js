@@ -2,11 +2,7 @@
 import { byId, colour, counted, html } from "./common.js";
 
 export const KEYS = [..."1234567890qwertiop"];
-// With fewer labels, a class that has none may just not have come up.
-const FEWEST_TO_TELL = 15;
 let drawn;
-
-export const unused = (classes) => classes.filter(({ offered, labels }) => offered && !labels);
 
 export function drawClasses(classes, { give, switchClass }) {
   const offered = classes.filter((each) => each.offered);
@@ -16,8 +12,6 @@ export function drawClasses(classes, { give, switchClass }) {
   drawn = names;
   const most = Math.max(1, ...classes.map(({ labels }) => labels));
   byId("counts").replaceChildren(...classes.flatMap((each) => classRow(each, most, switchClass)));
-  const [given, spare] = [offered.reduce((sum, { labels }) => sum + labels, 0), unused(classes).length];
-  byId("unused").hidden = given < FEWEST_TO_TELL || !spare || offered.length - spare < 2;
   const aside = classes.reduce((sum, each) => sum + (each.offered ? 0 : each.labels), 0);
   byId("switched-off").hidden = !aside;
   byId("switched-off").textContent = `The model leaves out ${counted(aside, "clip")} of classes that are switched off. The labels stay in the file.`;

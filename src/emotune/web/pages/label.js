@@ -1,5 +1,5 @@
 // The labelling page: what each key and button does, with undo, redo and retry.
-import { closeClassForm, drawClasses, KEYS, openClassForm, unused } from "./classes.js";
+import { closeClassForm, drawClasses, KEYS, openClassForm } from "./classes.js";
 import { byId, call, counted, html, percent, showProblem, spanOf } from "./common.js";
 import { updateCurve } from "./curve.js";
 import * as player from "./player.js";
@@ -127,13 +127,7 @@ async function changeClasses(path, body, ...words) {
   await show(next, clip ? { ...clip, label: renamed(clip.label), guess: undefined } : next.clip);
 }
 
-const offer = (name, offered) => changeClasses("classes", { name, offered }, null, offered ? " is on offer." : " is switched off.");
-const switchClass = (name, offered) => act(() => offer(name, offered));
-
-async function dropUnused() {
-  for (const { name } of unused(state.classes)) await offer(name, false);
-  say("The classes without a label are switched off.");
-}
+const switchClass = (name, offered) => act(() => changeClasses("classes", { name, offered }, null, offered ? " is on offer." : " is switched off."));
 
 async function save() {
   say("Saving the model…");
@@ -148,7 +142,6 @@ byId("back").onclick = () => act(() => show(state));
 byId("undo").onclick = () => retrace(steps.done, steps.undone, true);
 byId("redo").onclick = () => retrace(steps.undone, steps.done, false);
 byId("retry").onclick = () => act(unsettled ?? (() => show(state, clip)));
-byId("drop-unused").onclick = () => act(dropUnused);
 byId("save").onclick = () => act(save);
 byId("again").onclick = () => act(async () => show(await call("DELETE", "skips")));
 byId("add").onclick = () => openClassForm();
