@@ -202,7 +202,7 @@ def _log_mel(graph: Nodes, samples: str, mels: int) -> str:
     frames, waves = op("Cast", op("Mul", frames, window.WINDOW), to=_DOUBLE), np.fft.rfft(np.eye(size))
     real, imaginary = (op("Cast", op("MatMul", frames, part), to=_FLOAT) for part in (waves.real, waves.imag))
     power = op("Add", op("Mul", real, real), op("Mul", imaginary, imaginary))
-    bins, weights, firsts = window._filters(mels)
+    bins, weights, firsts = window.mel_filters(mels)
     filters = np.zeros((waves.shape[1], mels), np.float32)
     filters[bins, np.searchsorted(firsts, np.arange(len(bins)), "right") - 1] = weights
     bands = op("Cast", op("Max", op("MatMul", power, filters), np.float32(1e-10)), to=_DOUBLE)

@@ -55,14 +55,14 @@ def log_mel(samples: np.ndarray, mels: int) -> np.ndarray:
     frames = np.lib.stride_tricks.sliding_window_view(padded, FRAME)[::HOP][:-1]
     spectrum = np.fft.rfft(frames * WINDOW)
     power = spectrum.real**2 + spectrum.imag**2
-    bins, weights, firsts = _filters(mels)
+    bins, weights, firsts = mel_filters(mels)
     # Summed without BLAS, whose own threads would compete with the other clips' workers.
     logs = np.log10(np.maximum(np.add.reduceat(power[:, bins] * weights, firsts, axis=1), 1e-10))
     return (np.maximum(logs, logs.max() - 8) + 4) / 4
 
 
 @cache
-def _filters(mels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def mel_filters(mels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Slaney's equal-area triangles, on a scale that is linear to 1 kHz (15 mel) and logarithmic above.
 
     Returns the bin and weight of every non-zero entry, and where each filter's entries begin.
