@@ -6,7 +6,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 demo: $(VENV)/.base
 	$(BIN)/emotune adapt examples/labels.csv -o demo.emotune
-	$(BIN)/emotune predict examples/labels.csv --model demo.emotune
+	$(BIN)/emotune timeline examples/call.opus --model demo.emotune
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
