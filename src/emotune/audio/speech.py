@@ -34,11 +34,11 @@ class Voice(IntEnum):
 
 def has_speech(samples: np.ndarray) -> bool:
     """Whether 16 kHz samples are likely to hold speech, as far as that can be told without an encoder."""
-    return voice_in(samples) >= Voice.LIKELY
+    return voice_in(samples, Voice.LIKELY) >= Voice.LIKELY
 
 
-def voice_in(samples: np.ndarray) -> Voice:
-    """The clearest voice anywhere in 16 kHz samples, at any level. It is safe to call from several threads."""
+def voice_in(samples: np.ndarray, enough: Voice = Voice.CLEAR) -> Voice:
+    """The clearest voice in 16 kHz samples of any level, or the first that is `enough`. Threads may share it."""
     if samples.size < _SHORTEST:
         return Voice.NONE
     silence = _SILENCE * max(samples.max(), -samples.min())
@@ -49,7 +49,7 @@ def voice_in(samples: np.ndarray) -> Voice:
     for at in range(0, max(sound.size - LEAD, 1), step):
         part = sound[at : at + LEAD + step]
         cells = cells_of(np.pad(part - offset_of(part), (0, max(LEAD + CELL - part.size, 0))))
-        if (voice := max(voice, _voice_in_cells(cells))) == Voice.CLEAR:
+        if (voice := max(voice, _voice_in_cells(cells, enough))) >= enough:
             break
     return voice
 
@@ -62,14 +62,14 @@ def _quiet_start(samples: np.ndarray, silence: float) -> int:
     return samples.size
 
 
-def _voice_in_cells(cells: np.ndarray) -> Voice:
+def _voice_in_cells(cells: np.ndarray, enough: Voice) -> Voice:
     unjudged, before, likely, sure = np.ones(len(cells), bool), np.zeros(len(cells)), False, 0
     for probabilities in speech_probabilities(cells):
         for index in np.flatnonzero(unjudged & (probabilities + before > 2 * _LIKELY)):
             likely, unjudged[index] = likely or not _is_mechanical(cells[index]), False
-        before, sure = probabilities, sure + np.count_nonzero(probabilities > _SURE)
-        if likely and sure >= _SURE_FRAMES:
-            return Voice.CLEAR
+        before, sure = probabilities, sure + int((probabilities > _SURE).sum())
+        if likely and (enough == Voice.LIKELY or sure >= _SURE_FRAMES):
+            return enough
     return Voice.LIKELY if likely else Voice.UNLIKELY
 
 

@@ -60,11 +60,15 @@ def judged(analysis: Analysis, extractor: Extractor | None) -> Analysis:
     if screening is None or screening.voice in (Voice.NONE, Voice.CLEAR):
         return analysis
     if extractor is not None and extractor.name == DEFAULT_FEATURES and vector is not None:
-        weights = _speech_classifier()
-        speech = vector @ weights[:-1] + weights[-1] > 0
+        speech = _is_speech(vector)
     else:
         speech = screening.voice == Voice.LIKELY
     return analysis if speech else analysis._replace(screening=screening._replace(voice=Voice.NONE), vector=None)
+
+
+def _is_speech(vector: np.ndarray) -> bool:
+    weights = _speech_classifier()
+    return bool(vector @ weights[:-1] + weights[-1] > 0)
 
 
 @cache
@@ -74,13 +78,18 @@ def _speech_classifier() -> np.ndarray:
 
 
 def analyse(job: Job, extractor: Extractor | None, cores: int = 1) -> Analysis:
-    analysis, samples = screened(job)
+    # Finding a clear voice takes four times as long as a likely one, and matters only if the classifier finds none.
+    classified = job.vector and extractor is not None and extractor.name == DEFAULT_FEATURES
+    analysis, samples = screened(job, Voice.LIKELY if classified else Voice.CLEAR)
     if samples is None or extractor is None:
         return analysis
-    return analysis._replace(vector=extractor.on_cores(samples, cores).astype(extractor.dtype))
+    screening, vector = analysis.screening, extractor.on_cores(samples, cores).astype(extractor.dtype)
+    if classified and screening and not _is_speech(vector):
+        screening = screening._replace(voice=voice_in(samples))
+    return analysis._replace(screening=screening, vector=vector)
 
 
-def screened(job: Job) -> tuple[Analysis, np.ndarray | None]:
+def screened(job: Job, enough: Voice = Voice.CLEAR) -> tuple[Analysis, np.ndarray | None]:
     """Everything but the vector, and the samples if one is to be made from them."""
     from emotune.audio.decode import decode
 
@@ -94,7 +103,7 @@ def screened(job: Job) -> tuple[Analysis, np.ndarray | None]:
         return Analysis(error=str(error)), None
     analysis = Analysis(damage=next(iter(damage), None))
     if job.screen:
-        screening = Screening(voice_in(samples), len(samples) / SAMPLE_RATE, fingerprint(samples).tobytes())
+        screening = Screening(voice_in(samples, enough), len(samples) / SAMPLE_RATE, fingerprint(samples).tobytes())
         analysis = analysis._replace(screening=screening)
     if not job.vector or analysis.status != "ok":
         return analysis, None

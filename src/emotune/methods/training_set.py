@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from emotune.methods.duplicates import duplicate_groups
-
 UNLABELLED = -1
 
 
@@ -63,6 +61,8 @@ class TrainingSet:
     @cached_property
     def copies(self) -> np.ndarray:
         """A number for each row, which copies of one recording share."""
+        from emotune.methods.duplicates import duplicate_groups  # It loads SciPy, which predicting does not need.
+
         return np.arange(len(self)) if self.fingerprints is None else duplicate_groups(self.fingerprints)
 
     def rows(self, index: np.ndarray) -> "TrainingSet":
