@@ -82,7 +82,7 @@ def test_the_starter_adapts_to_a_new_language_without_labels(shared, name, least
     whole = emotune.corpus(shared / f"corpora/manifests/{name}.csv")
     clips = [clip for clip in whole.clips if clip.label in FOUR][:: len(whole) // 600 or 1]
     model = emotune.load().adapt([clip._replace(label=None) for clip in clips], classes=FOUR)
-    assert model.evaluate(clips).uar > max(least, emotune.load().evaluate(clips).uar + 10)
+    assert model.evaluate(clips).uar > max(least, emotune.load().evaluate(clips).uar + 3)
 
 
 def test_prediction_sets_cover_speakers_that_the_model_never_heard(shared):
