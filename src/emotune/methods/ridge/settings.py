@@ -14,7 +14,7 @@ class Settings:
 
     # The ridge penalty of self-training, as a share of the target's variance. A third and three times it are tried too.
     penalty: float = 0.0004
-    rounds: int = 8
+    rounds: int = 7
     # The first pseudo-labels come from standardised scores, at this temperature and less this share of their mean.
     first_temperature: float = 0.33
     first_centring: float = 0.5
@@ -22,12 +22,12 @@ class Settings:
     start_weight: float = 0.25
 
     # The log-odds that self-training found emotions rise by `slope` with its agreement with the base. They are even at
-    # an agreement of `chance` / classes ** (2 / 3) + `small_sample` * classes / clips.
-    slope: float = 50.0
-    chance: float = 1.06
+    # an agreement of `chance` / classes + `small_sample` * classes / clips.
+    slope: float = 33.0
+    chance: float = 1.46
     small_sample: float = 2.0
     # They also rise with the evenness of the base's predictions, and with the share of clips whose speaker is centred.
-    evenness_weight: float = 6.0
+    evenness_weight: float = 10.0
     centring_weight: float = 2.5
     # A rare class keeps this mean probability, and `rare_release` times the cube of the one that the base gives it.
     rare_share: float = 0.01

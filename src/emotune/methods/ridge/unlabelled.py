@@ -63,9 +63,8 @@ def adapt_unlabelled(
         candidate[:, used] += np.mean([refined for refined, _ in runs], axis=0) - start
         candidates.append(candidate + _rare_bias(candidate, ~used, settings))
         agreement = np.array([_agreement(labels, start, prototypes[used], settings) for _, labels in runs])
-        chance = settings.chance / used.sum() ** (2 / 3)
         log_odds.append(
-            settings.slope * (softmax(settings.slope * agreement) @ agreement - chance)
+            settings.slope * (softmax(settings.slope * agreement) @ agreement - settings.chance / used.sum())
             + settings.evenness_weight * (evenness(pseudo_labels(start, settings).mean(axis=0)) - _USUAL_EVENNESS)
             # Once speakers are centred, groups that are not emotions agree less with the base.
             + settings.centring_weight * centring
@@ -83,7 +82,7 @@ def _agreement(labels: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, s
     """How well the base bears out the pseudo-labels, up to 1.
 
     It is the share of the variance in the base's space that they explain (the mean squared canonical correlation),
-    times the cosine between the layout of their means and that of the base's prototypes.
+    times the cubed cosine between the layout of their means and that of the base's prototypes.
     """
     points = whitened(scores)
     explained = labels.mean(axis=0) @ np.sum(class_means(labels, points) ** 2, axis=1) / max(points.shape[1], 1)
@@ -91,7 +90,7 @@ def _agreement(labels: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, s
     means = class_means(labels, scores - scores.mean(axis=0)) @ np.linalg.pinv(prototypes.T, 1e-4)
     means -= means.mean(axis=0)
     cosine = np.sum(means * prototypes) / (np.linalg.norm(means) * np.linalg.norm(prototypes) + 1e-12)
-    return float((explained - settings.small_sample * len(prototypes) / len(labels)) * max(cosine, 0))
+    return float((explained - settings.small_sample * len(prototypes) / len(labels)) * max(cosine, 0) ** 3)
 
 
 def _rare_bias(scores: np.ndarray, rare: np.ndarray, settings: Settings) -> np.ndarray:
