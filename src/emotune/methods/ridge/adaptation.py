@@ -11,11 +11,11 @@ from emotune.methods.heads import NEW_CLASS, softmax
 from emotune.methods.ridge.components import principal_components
 from emotune.methods.ridge.head import RidgeHead, closeness
 from emotune.methods.ridge.labelled import adapt_labelled, design_matrix
-from emotune.methods.ridge.self_training import centred
+from emotune.methods.ridge.self_training import centred, pseudo_labels
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.suggestion import choose_clips
-from emotune.methods.ridge.unlabelled import adapt_unlabelled, speaker_centring
+from emotune.methods.ridge.unlabelled import USUAL_EVENNESS, adapt_unlabelled, evenness, speaker_centring
 from emotune.methods.temperature import mean_confidence, temperature_for
 from emotune.methods.training_set import TrainingSet
 
@@ -53,9 +53,11 @@ class RidgeAdapter:
         self._order = np.argsort(self._points[:, 0])[np.random.default_rng(0).permutation(len(target))]
         known = base_classes != NEW_CLASS
         self._rare = np.isin(np.arange(len(known)), () if all_present else target.rare) & known
+        self._rare &= (known & ~self._rare).any()
         # A base that lacks the user's classes still shows, in its own, how the clips group.
         usable = known.sum() >= 2
         used = base_classes[known] if usable else np.arange(len(base.prototypes))
+        rare = self._rare[known] if usable else np.zeros(len(used), bool)
         on_points = centred(base.prototypes[used].T) / base.temperatures[1]
         scores = centred((closeness(self._points, base.prototypes) / base.temperatures[1] + base.log_prior)[:, used])
 
@@ -69,7 +71,7 @@ class RidgeAdapter:
             scores - (self._speaker_means @ on_points)[self._speakers.of_row],
             base.prototypes[used],
             self._components,
-            self._rare[known] if usable else np.zeros(len(used), bool),
+            rare,
             float(np.average(self._centring, weights=self._speakers.counts)),
             settings,
         )
@@ -80,7 +82,9 @@ class RidgeAdapter:
         self._distances = base.distances(target.features[self._order[:_SAMPLE]])
         doubt = np.maximum(self._distances / base.usual_distance, 1)[:, None]
         accuracy = mean_confidence(found.cautious[self._order[:_SAMPLE]] / doubt) if usable else 1 / len(known)
-        self._accuracy = self._improved(accuracy, found.trust * usable)
+        # Where one class has most of the clips, they are right more often than a model of evenly mixed classes expects.
+        dominance = 1 - evenness(pseudo_labels(found.cautious[:, ~rare], settings).mean(axis=0)) / USUAL_EVENNESS
+        self._accuracy = self._improved(accuracy, max(found.trust, dominance) * usable)
 
     def fit(self, targets: np.ndarray, splits: Sequence[Split] = ()) -> Fit:
         """The temperature makes the mean confidence equal the accuracy that is expected, or found on the splits."""
@@ -112,8 +116,8 @@ class RidgeAdapter:
         return self._linear(scores), self._improved(self._accuracy, learned)
 
     def _improved(self, accuracy: float, share: float) -> float:
-        """The accuracy to expect once `share` of the scores is learned from the target. Half of it gains little."""
-        return accuracy + share**2 * max(self._settings.trusted_accuracy - accuracy, 0)
+        """The accuracy to expect once `share` of the scores rests on the target itself. A small share gains little."""
+        return accuracy + share**1.5 * max(self._settings.trusted_accuracy - accuracy, 0)
 
     def _linear(self, scores: np.ndarray) -> _Linear:
         """Fit the target's `scores` (clips, classes) with a linear function that serves for new clips too.

@@ -44,7 +44,7 @@ def adapt_labelled(
     `targets` (clips, classes) has a zero row for each clip without a label. A `rare` class without one is left alone.
     Returns the new scores, and the share of their variance that was learned from the labels.
     """
-    used = ~rare | targets.any(axis=0) if (~rare).any() else rare
+    used = ~rare | targets.any(axis=0)
     targets, before = targets[:, used], centred(unlabelled.scores[:, used])
     counts, size = targets.sum(axis=0), before.std() or 1.0
     kept, correction = _regress(before * _TARGET_SIZE / size, targets, design, settings)

@@ -31,13 +31,13 @@ class Settings:
     centring_weight: float = 2.5
     # A rare class keeps this mean probability, and `rare_release` times the cube of the one that the base gives it.
     rare_share: float = 0.01
-    rare_release: float = 4.0
+    rare_release: float = 16.0
 
     # The prior variances of the scores so far and of the constant in the regression on labels. The components have 1.
     score_variance: float = 0.15
     bias_variance: float = 0.15
     # How many labels the most typical clips of a class without any are worth.
-    typical_weight: float = 1.0
+    typical_weight: float = 0.5
     # With this many labels, self-training from them replaces half of self-training without them.
     half_labels: float = 10.0
 

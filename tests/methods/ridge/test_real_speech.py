@@ -1,0 +1,49 @@
+"""The default path on real speech: the starter, no class list and no speaker ids."""
+
+import numpy as np
+import pytest
+
+import emotune
+
+FOUR = ("anger", "happiness", "neutral", "sadness")
+
+
+def clips_of(shared, name):
+    whole = emotune.corpus(shared / f"corpora/manifests/{name}.csv")
+    return whole.with_clips(clip._replace(speaker=None) for clip in whole.clips if clip.label in FOUR)
+
+
+def blank(corpus, but=()):
+    return corpus.with_clips(clip if clip.path in but else clip._replace(label=None) for clip in corpus.clips)
+
+
+def recalls(model, corpus):
+    truth, found = (np.array([each.label for each in some]) for some in (corpus.clips, model.predict(corpus)))
+    return {name: np.mean(found[truth == name] == name) for name in corpus.classes}
+
+
+def uar(model, corpus):
+    return np.mean(list(recalls(model, corpus).values()))
+
+
+@pytest.fixture(scope="module")
+def starter():
+    return emotune.load()
+
+
+def test_television_speech_loses_neither_score_nor_classes(shared, starter):
+    meld = clips_of(shared, "meld")
+    adapted = starter.adapt(blank(meld))
+    assert adapted.classes == starter.classes
+    assert uar(adapted, meld) >= uar(starter, meld) - 0.02
+    angry = meld.with_clips(clip for clip in meld.clips if clip.label == "anger")
+    assert uar(starter.adapt(blank(angry)), angry) >= uar(starter, angry) - 0.03
+
+
+def test_twenty_labels_rescue_a_corpus_that_the_starter_gets_wrong(shared, starter):
+    korean = clips_of(shared, "korean")
+    odd, even = (korean.with_clips(c for c in korean.clips if int(c.fold) % 2 == parity) for parity in (1, 0))
+    assert any("Labels are needed" in step for step in starter.adapt(blank(korean)).summary.steps)
+    chosen = {clip.path for clip in starter.suggest(blank(odd), 20)}
+    assert uar(starter, even) < 0.45
+    assert uar(starter.adapt(blank(korean, but=chosen)), even) > 0.6
