@@ -129,10 +129,15 @@ def table(title, first, columns):
     print(f"\n### {title}\n\n| {first} | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")
 
 
+def require(name, met):
+    if not met:
+        missed.append(name)
+
+
 def row(name, values, met=True, form=".1f"):
     cells = ("" if np.isnan(value) else format(value, form) for value in values)
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    missed.extend([name] * (not met))
+    require(name, met)
 
 
 def row_and_mean(name, values, each=-np.inf, mean=-np.inf):
@@ -298,12 +303,13 @@ def label_rows(trials):
         best = np.maximum(best, scores[count])
     lead = scores[SUGGESTED] - scores[20]
     row("20 suggested", [*scores[SUGGESTED], scores[SUGGESTED].mean()], lead.mean() >= 0 and lead.min() >= -3)
+    return scores
 
 
 def labels():
     table("Labels on the default path: UAR", "labels", (*SEVEN, "mean"))
     label_rows([plain(name) for name in SEVEN])
-    missed.extend(["korean with 20 labels"] * (plain("korean").score(SUGGESTED) < 60))
+    require("korean with 20 labels", plain("korean").score(SUGGESTED) >= 60)
     names = [name for name in SEVEN if "neutral" in plain(name).truth]
     table("Labels on 80 % neutral targets: share called neutral", "labels", (*names, "mean"))
     trials = [Trial(starter(), mostly_neutral(plain(name).found, 0)) for name in names]
@@ -330,9 +336,9 @@ def transfer():
     table("Transfer, told the classes and speakers: UAR", "labels", (*FIVE, "mean"))
     trials = [told(name) for name in FIVE]
     row_and_mean("unadapted", [trial.uar(trial.adapter.unadapted()) for trial in trials], mean=66.1)
-    label_rows(trials)
+    scores = label_rows(trials)
     for count, limit in {0: 91.4, 20: 91.8, None: 92.1}.items():
-        missed.extend([f"transfer with {count} labels"] * (np.mean([trial.score(count) for trial in trials]) < limit))
+        require(f"transfer with {count} labels", scores[count].mean() >= limit)
     table("Classes that the base lacks: mean UAR", "target", ("20 random", "20 suggested", "60 random", "all"))
     emodb = usable("emodb", trained_on("urdu"), None)
     cases = {
