@@ -71,8 +71,8 @@ def test_acoustic_features_need_no_writable_folder(python, tmp_path):
     blocked.touch()
     script = """
 import numpy as np
-from emotune.features.acoustic import emobase, products, prosody
-print(products.product(np.ones((1, 3)), np.ones(3)))
+from emotune.features.acoustic import emobase, kernels, prosody
+print(kernels.product(np.ones((1, 3)), np.ones(3)))
 """
     assert python("-c", script, PYTHONPATH=tmp_path, HOME=blocked / "home").stdout.strip() == "[3.]"
 
@@ -81,11 +81,11 @@ def test_a_worker_that_is_not_started_by_emotune_writes_nothing(python, home, ex
     pytest.importorskip("distributed")
     script = """
 import os, sys, distributed, emotune
-from emotune.features.analysis import Job, listen
+from emotune.features.analysis import Job, screened
 with distributed.Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
-    print(client.submit(listen, Job(emotune.Clip(sys.argv[1]), True, False)).result()[0].screening[0])
+    print(client.submit(screened, Job(emotune.Clip(sys.argv[1]), True, False)).result()[0].screening.voice > 0)
 """
-    assert python("-c", script, examples / "clips/001.opus").stdout.strip() == "1"
+    assert python("-c", script, examples / "clips/001.opus").stdout.strip() == "True"
     # Dask's own cluster keeps its locks there.
     assert not [path for path in outside_the_cache(home) if not path.parts[1].startswith("dask-")]
 
@@ -95,7 +95,7 @@ def test_events_are_switched_off_if_the_users_program_has_imported_onnx_runtime(
 import onnxruntime
 onnxruntime.disable_telemetry_events = lambda: print("off")
 onnxruntime.InferenceSession = lambda *_, **__: print("session")
-from emotune.audio.silero import _session
+from emotune.audio.activity import _session
 _session()
 """
     assert python("-c", script, ORT_DISABLE_TELEMETRY=1).stdout.split() == ["off", "session"]

@@ -160,7 +160,7 @@ def test_the_report_ranks_recordings_and_leads_to_their_moments():
     links = re.findall(r'<a href="#(recording-\d)">([^<]+)</a>', page)
     assert sorted(name for _, name in links) == ["a.opus", "b.flac", "c.flac"]
     assert all(f'<h2 id="{anchor}">' in page for anchor, _ in links)
-    strengths = [int(share) for share in re.findall(r'</a></td><td class="figure">(\d+)%', page)]
+    strengths = [int(share) for share in re.findall(r'</a></td><td class="figure"[^>]*>(\d+)%', page)]
     assert len(strengths) == 3 and strengths == sorted(strengths, reverse=True)
     assert f"{max(float(row['peak_sadness'] or 0) for row in found):.0%}" in page
     assert "bad.wav" in page and "<audio" in page

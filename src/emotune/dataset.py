@@ -162,7 +162,7 @@ def usable(found: Features) -> Features:
         raise CorpusError(f"No clip of {name} can be used. {''.join(causes[:1])}".strip())
     warn_of_damage(zip(found.clips, found.damage, strict=True))
     if causes:
-        rest = ["Run 'emotune check' to see them all."] * (len(failed) > len(causes))
+        rest = ["'emotune predict' gives the status of each."] * (len(failed) > len(causes))
         _log.warning(
             "%s: %d of %d clips are left out.\n  %s", name, len(failed), len(found.clips), "\n  ".join(causes + rest)
         )

@@ -73,9 +73,10 @@ def test_train_evaluate_and_features(run, here):
         ("train examples -o m --column label", "with = between"),
         ("adapt examples -o m --method svm", "--source"),
         ("evaluate examples/clips", "no labels"),
-        (f"predict {CLIP} -o {CLIP}", "would overwrite"),
-        ("adapt examples -o examples/labels.csv", "would overwrite"),
-        ("evaluate examples/labels.csv --report examples/clips/002.opus", "would overwrite"),
+        ("predict examples/labels.csv -o examples/labels.csv --force", "would overwrite"),
+        (f"predict {CLIP} -o {CLIP}", "End it in one of"),
+        ("adapt examples -o examples/labels.csv", "ends in .emotune"),
+        ("evaluate examples/labels.csv --report examples/clips/002.opus", "ends in .html"),
     ],
 )
 def test_a_mistake_gives_one_message_with_the_remedy(run, here, arguments, remedy):

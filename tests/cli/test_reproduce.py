@@ -132,7 +132,7 @@ def test_a_corpus_cannot_transfer_to_itself(source):
 
 @pytest.mark.parametrize("option", ["-o", "--report"])
 def test_an_input_is_never_overwritten(source, option):
-    with pytest.raises(OptionError, match="The output"):
+    with pytest.raises(OptionError, match=r"The output|The report"):
         run("dbn", source, option, source)
 
 

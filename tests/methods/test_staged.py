@@ -1,6 +1,6 @@
 """What the papers' methods and their baselines all promise."""
 
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
 
 import numpy as np
 import pytest
@@ -62,7 +62,7 @@ def test_learns_a_target_without_a_source(name):
 @every_method
 def test_target_labels_outweigh_a_source_that_disagrees(name):
     data = transfer_set(labelled=30)
-    data = replace(data, labels=np.where(data.target, data.labels, (data.labels + 1) % 3))
+    data = data.with_labels(np.where(data.target, data.labels, (data.labels + 1) % 3))
     features, labels = clips(90, seed=3)
     assert accuracy(small(name).build(data), elsewhere(features), labels) > 0.8
 

@@ -9,6 +9,7 @@ import pytest
 
 import emotune
 from emotune.dataset import extract
+from emotune.features import extractor as extractor_module
 from emotune.features.conditioning import condition
 from emotune.features.extractor import get_extractor
 from emotune.features.pytorch.wav2vec import wav2vec_encoder
@@ -98,7 +99,7 @@ def test_the_published_wav2vec2_base(torch, sounds, capfd):
 
 @pytest.fixture
 def hub(folder, tmp_path, monkeypatch):
-    get_extractor.cache_clear()
+    extractor_module._named_extractor.cache_clear()
     with hub_server.serving({"a" * 40: folder}) as server:
         hub_server.use(server, tmp_path, monkeypatch)
         yield server
@@ -133,7 +134,7 @@ def test_a_saved_model_outlives_the_hubs_main_branch_and_the_network(hub, save_r
     assert "Downloading lab/voice (MB)" in tasks
 
     def predicted():
-        get_extractor.cache_clear()
+        extractor_module._named_extractor.cache_clear()
         hub.asked.clear()
         return emotune.load(tmp_path / "voice.emotune").predict(clips[:2], runtime=runtime)
 

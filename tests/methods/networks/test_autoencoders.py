@@ -77,7 +77,7 @@ def test_training_lowers_the_reconstruction_error():
 
 def test_the_auto_encoder_is_trained_on_the_target_and_on_no_labels():
     data, method = transfer_set(labelled=30), small("sae-svm", start="random")
-    other = replace(data, features=np.r_[clips(60, seed=5)[0], data.features[60:]], labels=data.labels[::-1])
+    other = replace(data, features=np.r_[clips(60, seed=5)[0], data.features[60:]]).with_labels(data.labels[::-1])
     first, second = (method.represent(each).layers[2].weights for each in (data, other))
     np.testing.assert_array_equal(first, second)
 
@@ -89,7 +89,7 @@ def test_a_control_has_the_same_settings_as_the_classifier_on_the_code(method, c
 
 def test_per_class_auto_encoders_move_source_clips_to_their_class_in_the_target():
     data = transfer_set(labelled=60)
-    data = replace(data, labels=np.where(data.target, data.labels, (data.labels + 1) % 3))
+    data = data.with_labels(np.where(data.target, data.labels, (data.labels + 1) % 3))
     before, after = (small(name).represent(data).data.features for name in ("svm", "class-sae"))
     centres = np.stack([before[60:][data.labels[60:] == label].mean(axis=0) for label in range(3)])[data.labels[:60]]
     np.testing.assert_array_equal(after[60:], before[60:])

@@ -65,7 +65,7 @@ export async function listUnusable(number) {
   const [summary, list] = byId("unusable").children;
   const named = await call("GET", "unusable");
   const causes = named.map((clip) => clip.error ?? `${[clip.name, spanOf(clip)].join(" ").trim()} holds no speech.`);
-  if (number > named.length) causes.push("Run emotune check to see them all.");
+  if (number > named.length) causes.push("The command emotune predict gives the status of each.");
   summary.textContent = `Left out, being unreadable or without speech: ${counted(number, "clip")}`;
   list.replaceChildren(...causes.map((cause) => html("li", {}, cause)));
   byId("unusable").hidden = false;
