@@ -113,7 +113,8 @@ def test_labels_teach_the_mix_of_a_displaced_target():
 
 def test_labels_are_asked_for_only_when_the_base_cannot_tell():
     target = corpus(2)
-    vague = replace(target, features=MEANS[:4].mean(axis=0) + (target.features - MEANS[target.labels]) / 4)
+    between = MEANS[[0, 1, 3]].mean(axis=0)
+    vague = replace(target, features=between + (target.features - MEANS[target.labels]) / 8)
     assert [any("Labels are needed" in note for note in adapt(each).notes) for each in (target, vague)] == [False, True]
 
 

@@ -11,11 +11,11 @@ from emotune.methods.heads import NEW_CLASS, softmax
 from emotune.methods.ridge.components import principal_components
 from emotune.methods.ridge.head import RidgeHead, closeness
 from emotune.methods.ridge.labelled import adapt_labelled, design_matrix
-from emotune.methods.ridge.self_training import centred, pseudo_labels
+from emotune.methods.ridge.self_training import centred
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.suggestion import choose_clips
-from emotune.methods.ridge.unlabelled import USUAL_EVENNESS, adapt_unlabelled, evenness, speaker_centring
+from emotune.methods.ridge.unlabelled import adapt_unlabelled, speaker_centring
 from emotune.methods.temperature import mean_confidence, temperature_for
 from emotune.methods.training_set import TrainingSet
 
@@ -57,7 +57,6 @@ class RidgeAdapter:
         # A base that lacks the user's classes still shows, in its own, how the clips group.
         usable = known.sum() >= 2
         used = base_classes[known] if usable else np.arange(len(base.prototypes))
-        rare = self._rare[known] if usable else np.zeros(len(used), bool)
         on_points = centred(base.prototypes[used].T) / base.temperatures[1]
         scores = centred((closeness(self._points, base.prototypes) / base.temperatures[1] + base.log_prior)[:, used])
 
@@ -71,7 +70,7 @@ class RidgeAdapter:
             scores - (self._speaker_means @ on_points)[self._speakers.of_row],
             base.prototypes[used],
             self._components,
-            rare,
+            self._rare[known] if usable else np.zeros(len(used), bool),
             float(np.average(self._centring, weights=self._speakers.counts)),
             settings,
         )
@@ -82,9 +81,9 @@ class RidgeAdapter:
         self._distances = base.distances(target.features[self._order[:_SAMPLE]])
         doubt = np.maximum(self._distances / base.usual_distance, 1)[:, None]
         accuracy = mean_confidence(found.cautious[self._order[:_SAMPLE]] / doubt) if usable else 1 / len(known)
-        # Where one class has most of the clips, they are right more often than a model of evenly mixed classes expects.
-        dominance = 1 - evenness(pseudo_labels(found.cautious[:, ~rare], settings).mean(axis=0)) / USUAL_EVENNESS
-        self._accuracy = self._improved(accuracy, max(found.trust, dominance) * usable)
+        # Real speech is mostly neutral, so a base that finds it so is right more often than it expects.
+        neutral = np.mean(self._unlabelled.scores.argmax(axis=1) == target.neutral) / np.median(doubt)
+        self._accuracy = self._improved(accuracy, max(found.trust, float(2 * neutral - 1)) * usable)
 
     def fit(self, targets: np.ndarray, splits: Sequence[Split] = ()) -> Fit:
         """The temperature makes the mean confidence equal the accuracy that is expected, or found on the splits."""

@@ -16,7 +16,7 @@ from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
 
 # About the evenness of a base's predictions on a new corpus of evenly mixed classes.
-USUAL_EVENNESS = 0.85
+_USUAL_EVENNESS = 0.85
 
 
 class Unlabelled(NamedTuple):
@@ -66,7 +66,7 @@ def adapt_unlabelled(
         agreement = np.array([_agreement(labels, start, prototypes[used], settings) for _, labels in runs])
         log_odds.append(
             settings.slope * (softmax(settings.slope * agreement) @ agreement - settings.chance / used.sum())
-            + settings.evenness_weight * (evenness(pseudo_labels(start, settings).mean(axis=0)) - USUAL_EVENNESS)
+            + settings.evenness_weight * (evenness(pseudo_labels(start, settings).mean(axis=0)) - _USUAL_EVENNESS)
             # Once speakers are centred, groups that are not emotions agree less with the base.
             + settings.centring_weight * centring
         )
