@@ -126,8 +126,12 @@ def agreement(options: argparse.Namespace, name: str, clips: Sequence[Clip]) -> 
     labels, speakers = (np.array([getattr(clip, key) for clip in clips])[first.ok] for key in ("label", "speaker"))
     print(f"{name}: {len(cpu)} clips, vectors differ by {100 * np.linalg.norm(gpu - cpu) / np.linalg.norm(cpu):.2f} %")
     if options.features == DEFAULT_FEATURES:
-        head, unknown = emotune.load().base, np.full(len(cpu), "")
-        report("the starter", labels=None, found=[head.probabilities(x, unknown).argmax(1) for x in (cpu, gpu)])
+        model, unknown = emotune.load(), np.full(len(cpu), "")
+        report(
+            "the starter",
+            labels=None,
+            found=[model.probabilities(x, unknown, model.classes).argmax(1) for x in (cpu, gpu)],
+        )
     halves = np.unique(speakers, return_inverse=True)[1] % 2
     for title, fitted in ("fitted on int8", cpu), (f"fitted on {other.arithmetic}", gpu):
         found = np.empty((2, len(cpu)), labels.dtype)
