@@ -25,8 +25,8 @@ def design_matrix(components: Components, unlabelled: Unlabelled, settings: Sett
     scores = centred(unlabelled.scores - unlabelled.scores.mean(axis=0)) / spread(unlabelled.scores)
     parts = (
         components.coordinates * np.sqrt(count / (components.energies.sum() + 1e-9)),
-        scores * np.sqrt(settings.score_variance / classes),
-        np.full((count, 1), np.sqrt(settings.bias_variance) * (1 - unlabelled.trust) ** 2),
+        scores * np.sqrt(settings.side_variance / classes),
+        np.full((count, 1), np.sqrt(settings.side_variance) * (1 - unlabelled.trust) ** 2),
     )
     return np.hstack(parts, dtype=np.float32)
 

@@ -24,18 +24,19 @@ class Settings:
     # The log-odds that self-training found emotions rise by `slope` with its agreement with the base. They are even at
     # an agreement of `chance` / classes + `small_sample` * classes / clips.
     slope: float = 33.0
-    chance: float = 1.46
-    small_sample: float = 2.0
+    chance: float = 1.4
+    small_sample: float = 3.0
     # They also rise with the evenness of the base's predictions, and with the share of clips whose speaker is centred.
     evenness_weight: float = 10.0
-    centring_weight: float = 2.5
+    centring_weight: float = 1.5
+    # The share of the base's mean score that is taken for a shift is the evenness of its predictions to this power.
+    shift_power: float = 12.0
     # A rare class keeps this mean probability, and `rare_release` times the cube of the one that the base gives it.
     rare_share: float = 0.01
     rare_release: float = 16.0
 
-    # The prior variances of the scores so far and of the constant in the regression on labels. The components have 1.
-    score_variance: float = 0.15
-    bias_variance: float = 0.15
+    # The prior variance of the scores so far, and of the constant, in the regression on labels. The components have 1.
+    side_variance: float = 0.15
     # How many labels the most typical clips of a class without any are worth.
     typical_weight: float = 0.5
     # With this many labels, self-training from them replaces half of self-training without them.

@@ -54,6 +54,10 @@ def adapt_unlabelled(
     `scores` are `base_scores` (clips, classes) with the speakers centred, by `centring` on average.
     """
     cautious = base_scores + _rare_bias(base_scores, rare, settings)
+    # If the predictions are nearly even, the mix probably is, and what leaning remains is a shift of the audio.
+    common = centred(base_scores[:, ~rare])
+    shifted = evenness(pseudo_labels(common, settings).mean(axis=0)) ** settings.shift_power
+    cautious[:, ~rare] -= shifted * common.mean(axis=0)
     candidates, log_odds = [cautious], [0.0]
     for used in (~rare, np.ones_like(rare))[: 1 + rare.any()]:
         if used.sum() < 2:
