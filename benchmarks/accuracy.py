@@ -312,10 +312,19 @@ def labels():
     require("korean with 20 labels", plain("korean").score(SUGGESTED) >= 60)
     names = [name for name in SEVEN if "neutral" in plain(name).truth]
     table("Labels on 80 % neutral targets: share called neutral", "labels", (*names, "mean"))
-    trials = [Trial(starter(), mostly_neutral(plain(name).found, 0)) for name in names]
-    for count in (0, 20):
-        called = [trial.classes[trial.probabilities(count).argmax(axis=-1)] for trial in trials]
-        row_and_mean(f"{count} random", [100 * np.mean(each == "neutral") for each in called])
+    shares = np.mean([[neutral_shares(name, draw) for name in names] for draw in range(5)], axis=0)
+    for count, values in zip((0, 20), shares.T, strict=True):
+        row_and_mean(f"{count} random", values)
+
+
+def neutral_shares(name, draw):
+    """The share of the other clips that are called neutral, without and with the labels of 20 from the whole target."""
+    trial = Trial(starter(), mostly_neutral(plain(name).found, draw))
+    adapter, given = trial.adapter, rng(draw).permutation(len(trial.truth)) < 20
+    fits = (adapter.fit(adapter.target.targets * rows[:, None], validate=False) for rows in (given & False, given))
+    return [
+        100 * np.mean(trial.classes[adapter.probabilities(fit, ~given).argmax(axis=1)] == "neutral") for fit in fits
+    ]
 
 
 def within():

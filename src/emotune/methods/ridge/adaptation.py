@@ -83,7 +83,7 @@ class RidgeAdapter:
         accuracy = mean_confidence(found.cautious[self._order[:_SAMPLE]] / doubt) if usable else 1 / len(known)
         # Real speech is mostly neutral, so a base that finds it so is right more often than it expects.
         neutral = np.mean(self._unlabelled.scores.argmax(axis=1) == target.neutral) / np.median(doubt)
-        self._accuracy = self._improved(accuracy, max(found.trust, float(2 * neutral - 1)) * usable)
+        self._accuracy = self._improved(accuracy, max(found.trust, float(4 * neutral - 3)) * usable)
 
     def fit(self, targets: np.ndarray, splits: Sequence[Split] = ()) -> Fit:
         """The temperature makes the mean confidence equal the accuracy that is expected, or found on the splits."""
