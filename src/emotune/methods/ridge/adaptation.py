@@ -52,6 +52,7 @@ class RidgeAdapter:
         # Shuffled from an order of the clips' own, so that no sample depends on the order in which they came.
         self._order = np.argsort(self._points[:, 0])[np.random.default_rng(0).permutation(len(target))]
         known = base_classes != NEW_CLASS
+        self._has_new_classes = not known.all()
         self._rare = np.isin(np.arange(len(known)), () if all_present else target.rare) & known
         self._rare &= (known & ~self._rare).any()
         # A base that lacks the user's classes still shows, in its own, how the clips group.
@@ -103,7 +104,11 @@ class RidgeAdapter:
         )
 
     def suggest(self, labelled: np.ndarray, allowed: np.ndarray, count: int) -> list[int]:
-        return choose_clips(self._design, labelled, self._order[allowed[self._order]], count)
+        design = self._design
+        if self._has_new_classes:
+            # Long rows would be chosen first, and a class that must be found may have only clips near the middle.
+            design = design / (np.linalg.norm(design, axis=1, keepdims=True) + 1e-9)
+        return choose_clips(design, labelled, self._order[allowed[self._order]], count)
 
     def _solve(self, targets: np.ndarray) -> tuple[_Linear, float]:
         """The adapted scores, and the accuracy that they are expected to have."""

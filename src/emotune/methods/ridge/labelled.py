@@ -53,6 +53,8 @@ def adapt_labelled(
     # Self-training would split a class that has most of the clips, unless the audio says that the mix is even.
     weight = learned * evenness(pseudo_labels(after, settings).mean(axis=0)) ** 4
     weight += unlabelled.trust * counts.sum() / (counts.sum() + settings.half_labels)
+    # A new class has nothing else to go by.
+    weight += settings.new_class_weight * counts[~unlabelled.scores[:, used].any(axis=0)].sum() / counts.sum()
     after += min(weight, 1) * (self_train(after, components, 3 * settings.penalty, settings, targets)[0] - after)
     scores = unlabelled.scores.copy()
     scores[:, used] += after * size / (after.std() + 1e-12) - before

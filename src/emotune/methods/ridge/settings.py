@@ -30,7 +30,7 @@ class Settings:
     evenness_weight: float = 10.0
     centring_weight: float = 1.5
     # The share of the base's mean score that is taken for a shift is the evenness of its predictions to this power.
-    shift_power: float = 12.0
+    shift_power: float = 15.0
     # A rare class keeps this mean probability, and `rare_release` times the cube of the one that the base gives it.
     rare_share: float = 0.01
     rare_release: float = 16.0
@@ -41,6 +41,8 @@ class Settings:
     typical_weight: float = 0.5
     # With this many labels, self-training from them replaces half of self-training without them.
     half_labels: float = 10.0
+    # It also weighs this much for the share of the labels that are of new classes.
+    new_class_weight: float = 2.0
 
     # The accuracy of self-training that found emotions, and how many held-out labels an expected accuracy is worth.
     trusted_accuracy: float = 0.88

@@ -3,7 +3,7 @@
 import numpy as np
 
 _CANDIDATES = 1024
-_LABEL_NOISE = 0.7
+_LABEL_NOISE = 0.3
 # Beyond this many, chosen clips teach no more than random ones.
 _MOST_CHOSEN = 256
 
