@@ -94,10 +94,10 @@ def test_prediction_sets_cover_speakers_that_the_model_never_heard(shared):
     assert np.mean(list(map(len, sets))) < 4
 
 
-def test_the_estimate_on_suggested_clips_is_near_the_score_on_the_rest(shared):
-    urdu = emotune.corpus(shared / "corpora/manifests/urdu.csv")
-    unlabelled = [clip._replace(label=None) for clip in urdu.clips]
-    chosen = {clip.path for clip in emotune.suggest(unlabelled, 60, classes=FOUR)}
-    model = emotune.adapt([clip if clip.path in chosen else clip._replace(label=None) for clip in urdu.clips])
+def test_the_estimate_on_suggested_clips_is_near_the_score_on_speakers_without_labels(shared):
+    clips = emotune.corpus(shared / "corpora/manifests/urdu.csv").clips
+    offered = [clip._replace(label=None) for clip in clips if int(clip.fold) % 2]
+    chosen = {clip.path for clip in emotune.suggest(offered, 60, classes=FOUR)}
+    model = emotune.adapt([clip if clip.path in chosen else clip._replace(label=None) for clip in clips])
     low, high = model.summary.estimates[1].interval
-    assert low <= model.evaluate(urdu).uar <= high
+    assert low <= model.evaluate([clip for clip in clips if not int(clip.fold) % 2]).uar <= high

@@ -14,7 +14,7 @@ from emotune import model_file
 from emotune.model_file import STARTER
 from emotune.records.errors import EmotuneError, ModelError
 
-STORED = Path(__file__).parent / "format-1"
+STORED, STORED_2 = (Path(__file__).parent / name for name in ("format-1", "format-2"))
 
 
 def rewritten(tmp_path, change, version="2"):
@@ -42,6 +42,31 @@ def test_stored_models_of_format_1_still_open_and_agree(name, examples):
     found = emotune.load(STORED / f"{name}.emotune").predict(inputs)[0].probabilities
     expected = json.loads((STORED / "expected.json").read_text())[name]
     assert found == pytest.approx(expected, abs=0.05 if name == "whisper" else 1e-4)
+
+
+@pytest.mark.parametrize("name", ["adapted", "final", "ratings", "svm", "whisper"])
+def test_stored_models_of_format_2_still_open_and_agree(name, examples):
+    """These are never made again either."""
+    inputs = examples / "clips" / "009.opus" if name == "whisper" else STORED_2 / "table.csv"
+    found = emotune.load(STORED_2 / f"{name}.emotune").predict(inputs)[0]
+    expected = json.loads((STORED_2 / "expected.json").read_text())[name]
+    assert (found.ratings or found.probabilities) == pytest.approx(expected, abs=0.05 if name == "whisper" else 1e-4)
+    assert found.alert == (True if name in ("adapted", "final") else None)
+
+
+def test_a_stored_adaptation_is_updated_with_its_clips_and_alert():
+    table = emotune.corpus(STORED_2 / "table.csv")
+    new = table.with_clips(clip._replace(vector=clip.vector + 0.1, speaker="new") for clip in table.clips[:6])
+    updated = emotune.load(STORED_2 / "adapted.emotune").adapt(new)
+    assert (updated.info()["clips_kept"], updated.card.alert.name) == (36 + 6, "anger")
+
+
+@pytest.mark.parametrize("name", ["ridge", "whisper"])
+def test_stored_models_of_format_1_can_be_adapted(name, examples):
+    inputs = examples / "labels.csv" if name == "whisper" else STORED / "table.csv"
+    adapted = emotune.load(STORED / f"{name}.emotune").adapt(inputs)
+    pairs = zip(adapted.predict(inputs), emotune.corpus(inputs).clips, strict=True)
+    assert np.mean([found.label == clip.label for found, clip in pairs if clip.label]) > 0.8
 
 
 def test_a_stored_model_still_knows_its_clips(examples):
