@@ -66,9 +66,13 @@ class RidgeAdapter:
         self._components = principal_components(
             target.features, base.scale, self._speakers, self._centring, self._order[:_SAMPLE], settings.components
         )
+        self._distances = base.distances(target.features[self._order[:_SAMPLE]])
+        familiarity = 1 / max(float(np.median(self._distances)) / base.usual_distance, 1) ** 2
+        # The further the audio is from the base's training, the less its mean score says of its emotions.
+        shift = (1 - familiarity) * scores.mean(axis=0) + (self._speaker_means @ on_points)[self._speakers.of_row]
         found = adapt_unlabelled(
             scores,
-            scores - (self._speaker_means @ on_points)[self._speakers.of_row],
+            scores - shift,
             base.prototypes[used],
             self._components,
             self._rare[known] if usable else np.zeros(len(used), bool),
@@ -79,11 +83,9 @@ class RidgeAdapter:
         to_classes = np.eye(len(known))[known] if usable else np.zeros((len(used), len(known)))
         self._on_points = on_points @ to_classes
         self._unlabelled = found._replace(scores=centred(found.scores) @ to_classes)
-        self._distances = base.distances(target.features[self._order[:_SAMPLE]])
-        doubt = np.maximum(self._distances / base.usual_distance, 1)[:, None]
-        accuracy = mean_confidence(found.cautious[self._order[:_SAMPLE]] / doubt) if usable else 1 / len(known)
+        accuracy = mean_confidence(found.cautious[self._order[:_SAMPLE]] * familiarity) if usable else 1 / len(known)
         # Real speech is mostly neutral, so a base that finds it so is right more often than it expects.
-        neutral = np.mean(self._unlabelled.scores.argmax(axis=1) == target.neutral) / np.median(doubt)
+        neutral = np.mean(self._unlabelled.scores.argmax(axis=1) == target.neutral) * familiarity
         self._accuracy = self._improved(accuracy, max(found.trust, float(4 * neutral - 3)) * usable)
 
     def fit(self, targets: np.ndarray, splits: Sequence[Split] = ()) -> Fit:
@@ -155,11 +157,10 @@ class RidgeAdapter:
         )
         # A stranger's mean cannot be taken out, so it adds to the noise.
         stranger = float(np.hypot(temperature, own.std() if len(named) else 0))
+        projection = self._base.projection @ linear.on_points + components.basis @ linear.on_components
         return replace(
             self._base,
-            projection=(self._base.projection @ linear.on_points + components.basis @ linear.on_components).astype(
-                np.float32
-            ),
+            projection=projection.astype(np.float32),
             prototypes=np.eye(classes),
             log_prior=np.zeros(classes),
             speakers=tuple(self._speakers.ids[named].tolist()),

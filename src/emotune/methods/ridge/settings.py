@@ -10,7 +10,7 @@ class Settings:
     # How many principal components describe the target.
     components: int = 512
     # Speakers are half centred when their means vary this much, against the variance within a speaker.
-    speaker_ratio: float = 0.5
+    speaker_ratio: float = 0.8
 
     # The ridge penalty of self-training, as a share of the target's variance. A third and three times it are tried too.
     penalty: float = 0.0004

@@ -37,7 +37,7 @@ def speaker_centring(scores: np.ndarray, speakers: Speakers, settings: Settings)
     means, counts = speakers.means(deviations), speakers.counts
     within = np.sum((deviations - means[speakers.of_row]) ** 2) / max(len(scores) - len(speakers), 1) + 1e-9
     between = np.average(np.maximum(np.sum(means**2, axis=1) / within - 1 / counts, 0), weights=counts)
-    return np.round((1 - 1 / counts) / (1 + (between / settings.speaker_ratio) ** 4), 2)
+    return np.round((1 - 1 / counts) / (1 + (between / settings.speaker_ratio) ** 8), 2)
 
 
 def adapt_unlabelled(
@@ -51,7 +51,8 @@ def adapt_unlabelled(
 ) -> Unlabelled:
     """Average the base's scores, self-training in the common classes, and self-training in all classes.
 
-    `scores` are `base_scores` (clips, classes) with the speakers centred, by `centring` on average.
+    `scores` are `base_scores` (clips, classes) less what is known to be a shift. Speakers are centred in
+    them, by `centring` on average.
     """
     cautious = base_scores + _rare_bias(base_scores, rare, settings)
     # If the predictions are nearly even, the mix probably is, and what leaning remains is a shift of the audio.
