@@ -1,6 +1,6 @@
 """The starter on ordinary speech, what the test for speech refuses, and what each part of its recipe is worth.
 
-    python benchmarks/speech.py CORPORA [--only ordinary,sounds,refusals,degraded,parts]
+    python benchmarks/speech.py CORPORA [--only ordinary,sounds,refusals,degraded,parts,groups]
 
 CORPORA is a folder with manifests/ and with meetings/, whose recordings have their turns beside them in RTTM files.
 """
@@ -20,6 +20,8 @@ from emotune.audio.speech import Voice, voice_in
 from emotune.cli.options import ProgressBars
 from emotune.methods.ridge import training
 from emotune.records.clips import SAMPLE_RATE, Clip, Waveform
+from emotune.scoring.folds import groups_of, resampling_units
+from emotune.scoring.metrics import Score
 
 sys.path.append(str(Path(__file__).parent.parent / "scripts"))
 import fit_speech_classifier as classifier
@@ -153,7 +155,24 @@ def parts():
             measure(name)
 
 
-TABLES = {table.__name__: table for table in (ordinary, sounds, refusals, degraded, parts)}
+def groups():
+    """The starter's recipe on each of CREMA-D's folds, fitted without that fold, by the speakers' sex and age."""
+    cremad, others = emotune.corpus(manifest("cremad")), [manifest("emodb"), manifest("banglaser")]
+    clips, found = [], []
+    for fold in sorted({clip.fold for clip in cremad.clips}):
+        rest = cremad.with_clips(clip for clip in cremad.clips if clip.fold != fold)
+        model = emotune.train(*others, rest, classes=STARTER.classes, background=manifest("commonvoice"))
+        result = model.evaluate(cremad.with_clips(clip for clip in cremad.clips if clip.fold == fold))
+        clips += result.clips
+        found.append(result.scores[0])
+    truth, probabilities = np.concatenate([s.truth for s in found]), np.hstack([s.probabilities for s in found])
+    score = Score("", "", found[0].classes, truth, probabilities, resampling_units(clips)[0])
+    head("speakers", "clips", "UAR", "95 % interval")
+    for name, rows in (groups_of(clips, "sex") | groups_of(clips, "age")).items():
+        row(name, str(rows.sum()), f"{score.on(rows).uar:.1f}", "{:.1f} to {:.1f}".format(*score.on(rows).interval))
+
+
+TABLES = {table.__name__: table for table in (ordinary, sounds, refusals, degraded, parts, groups)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
