@@ -1,5 +1,8 @@
 """Held-out figures, the choice of classes, and updating a model. Most run on feature tables of known structure."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -212,3 +215,8 @@ def test_dev_and_test_are_scored_apart(base, finished):
     assert {clip.fold for clip in result.clips} == {"test"}
     assert result.uar > 70 > 20 > result.other_splits["dev"][0].uar
     assert list(result.as_dict()["other_splits"]) == ["dev"]
+
+
+def test_adapting_does_not_import_scikit_learn(examples):
+    script = "import sys, emotune; emotune.adapt(sys.argv[1]); print('sklearn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script, examples], text=True).strip() == "False"
