@@ -8,6 +8,9 @@ demo: $(VENV)/.base
 	$(BIN)/emotune adapt examples/labels.csv -o demo.emotune
 	$(BIN)/emotune timeline examples/call.opus --model demo.emotune
 
+# Two workers fill two cores, so more threads would only wait for each other.
+test: export OPENBLAS_NUM_THREADS = 1
+test: export OMP_WAIT_POLICY = PASSIVE
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
 

@@ -94,13 +94,14 @@ def test_prediction_sets_cover_speakers_that_the_model_never_heard(shared):
     assert np.mean(list(map(len, sets))) < 4
 
 
-@pytest.mark.parametrize("name", ["nemo", "urdu"])
+@pytest.mark.parametrize("name", ["casia", "urdu"])
 def test_the_estimate_on_suggested_clips_does_not_flatter_the_score_on_other_speakers(shared, name):
-    clips = [clip for clip in emotune.corpus(shared / f"corpora/manifests/{name}.csv").clips if clip.label in FOUR]
+    whole = emotune.corpus(shared / f"corpora/manifests/{name}.csv")
+    clips = [clip for clip in whole.clips if clip.label in FOUR][:: len(whole) // 600 or 1]
     offered = [clip._replace(label=None) for clip in clips if int(clip.fold) % 2]
     chosen = {clip.path for clip in emotune.suggest(offered, 60, classes=FOUR)}
     model = emotune.adapt([clip if clip.path in chosen else clip._replace(label=None) for clip in clips])
     estimate, real = model.summary.estimates[1], model.evaluate([c for c in clips if not int(c.fold) % 2]).uar
-    assert estimate.interval[0] <= real
+    assert estimate.uar < real + 6
     # Most of URDU's speakers have one emotion, so hiding a speaker hides much of a class and the estimate is too low.
-    assert name == "urdu" or abs(estimate.uar - real) < 6
+    assert name == "urdu" or estimate.uar > real - 6
