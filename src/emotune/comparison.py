@@ -19,7 +19,7 @@ from emotune.records.errors import CorpusError, OptionError
 from emotune.records.labels import Classes, parse_classes
 from emotune.records.runtime import RUNTIME, Runtime, no_progress
 from emotune.scoring import protocols
-from emotune.scoring.folds import make_folds, named_splits, resampling_units
+from emotune.scoring.folds import headline_rows, make_folds, resampling_units
 from emotune.scoring.metrics import Score
 from emotune.training import base_model, labelled_features, source_rows
 
@@ -144,7 +144,7 @@ def _row(
 def _within(name: str, part: Features, classes: tuple[str, ...], seed: int, runtime: Runtime) -> list[Score]:
     method = make_method(name, views=part.views, device=runtime.device, seed=seed)
     data, folds = source_rows(method, [part], classes, runtime), make_folds(part.corpus.name, part.clips)
-    units, rows = resampling_units(part.clips)[0], next(iter(named_splits(part.clips).values()), data.labelled)
+    units, rows = resampling_units(part.clips)[0], headline_rows(part.clips, data.labelled)
     return [
         Score(name, "0 labels" if setting == "enrolled" else setting, classes, data.labels, found[None], units).on(rows)
         for setting, found in protocols.cross_validate(method, data, folds, no_progress).items()

@@ -27,7 +27,15 @@ from emotune.records.files import PathLike
 from emotune.records.labels import Classes, parse_classes
 from emotune.records.runtime import RUNTIME, Runtime
 from emotune.scoring import protocols
-from emotune.scoring.folds import NEVER_SCORED, Folds, groups_of, make_folds, named_splits, resampling_units
+from emotune.scoring.folds import (
+    NEVER_SCORED,
+    Folds,
+    groups_of,
+    headline_rows,
+    make_folds,
+    named_splits,
+    resampling_units,
+)
 from emotune.scoring.metrics import Score
 from emotune.training import base_model, classes_of, labelled_features, source_rows, were_trained_on
 
@@ -463,7 +471,7 @@ def transfer_scores(
         found[f"{labels} labels"] = protocols.random_labels(
             adapter, make_folds(target.corpus.name, clips), labels, seed
         )
-    units, rows = resampling_units(clips)[0], next(iter(named_splits(clips).values()), np.ones(len(clips), bool))
+    units, rows = resampling_units(clips)[0], headline_rows(clips, np.ones(len(clips), bool))
     return [
         Score(base.card.method, name, tuple(classes), adapter.target.labels, each, units).on(rows)
         for name, each in found.items()

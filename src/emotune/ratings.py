@@ -19,7 +19,7 @@ from emotune.records.clips import Clip, Corpus, Row
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.runtime import Runtime
 from emotune.scoring import protocols
-from emotune.scoring.folds import groups_of, make_folds, named_splits, resampling_units
+from emotune.scoring.folds import groups_of, headline_rows, make_folds, resampling_units
 from emotune.scoring.metrics import RatingScore
 from emotune.training import corpus_record, were_trained_on
 
@@ -109,9 +109,7 @@ def evaluate_ratings(
     """Cross-validate within the corpus, or score a model as it is and after adapting it to the other half's ratings."""
     target = usable_features(_rated(whole, names), features, runtime)
     data, split = target.rated_set(names), make_folds(whole.name, target.clips, folds)
-    rows = np.flatnonzero(
-        next(iter(named_splits(target.clips).values()), data.labelled) if folds is None else data.labelled
-    )
+    rows = np.flatnonzero(headline_rows(target.clips, data.labelled) if folds is None else data.labelled)
     notes, found, is_held_out = [split.warning] if split.warning else [], {"alone": np.zeros(data.targets.shape)}, True
     if model is None:
         protocol = f"Cross-validation in {split.how}."

@@ -171,8 +171,10 @@ class Recognizer(Model):
         `classes` limits the choice. With `coverage`, such as 0.9, each prediction has a `label_set`: the fewest
         classes that together have that much probability.
         """
-        whole = corpus(inputs, rate=rate, speakers=speakers, reading=self.reading(reading))
-        return list(predict_corpus(self, whole, classes, coverage, runtime))
+        found = self.stream(
+            inputs, rate=rate, speakers=speakers, classes=classes, coverage=coverage, reading=reading, runtime=runtime
+        )
+        return list(found)
 
     def stream(
         self,

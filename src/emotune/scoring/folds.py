@@ -72,6 +72,11 @@ def make_folds(name: str, clips: Sequence[Clip], count: int | None = None) -> Fo
     return Folds(fold_of_unit[units], f"{count} folds that keep {kind} apart", warning)
 
 
+def headline_rows(clips: Sequence[Clip], otherwise: np.ndarray) -> np.ndarray:
+    """A mask of the split whose score leads, such as test, or `otherwise` if the folds have no such names."""
+    return next(iter(named_splits(clips).values()), otherwise)
+
+
 def groups_of(clips: Sequence[Clip], column: str) -> dict[str, np.ndarray]:
     """A mask of the clips for each value of a column. Numbers with over eight values are put into quarters."""
     described = [
