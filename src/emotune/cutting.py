@@ -15,15 +15,14 @@ import numpy as np
 
 from emotune.audio.activity import DOMINANCE
 from emotune.audio.channels import call_dominance
-from emotune.audio.convert import as_channels, check_format
+from emotune.audio.convert import BLOCK_VALUES, as_channels, check_format
 from emotune.audio.decode import MAX_RECORDING_SECONDS, check_length, decode_blocks, is_far_past, probe
-from emotune.audio.media import BLOCK_VALUES, Warn
 from emotune.audio.segments import PauseSplitter, cut_at, split_at_pauses
 from emotune.features.cache import content_hash
 from emotune.formats.timeline.reader import read_turns
 from emotune.formats.timeline.turns import Turn, checked
 from emotune.records.clips import SAMPLE_RATE, Clip, Splitting
-from emotune.records.errors import CorpusError, OptionError
+from emotune.records.errors import CorpusError, OptionError, Warn
 from emotune.records.files import PathLike
 
 _LONGEST_TURN = 600

@@ -4,9 +4,7 @@ import gc
 import weakref
 from contextlib import suppress
 
-import av
 import numpy as np
-from av.filter import Graph
 
 from emotune.records.clips import SAMPLE_RATE
 from emotune.records.errors import AudioError
@@ -18,6 +16,8 @@ MAX_AMPLITUDE = 2.0**40
 OPPOSED_CORRELATION = -0.5
 # Recordings often have a mean of a few percent of their standard deviation, and are left as they are.
 OFFSET_SHARE = 0.25
+# How many values, over all channels, are read and converted at a time.
+BLOCK_VALUES = 1 << 18
 NO_SAMPLES = np.zeros(0, np.float32)
 
 
@@ -59,9 +59,7 @@ class Converter:
     def __init__(self, name: str, rate: int, channel: int | None = None) -> None:
         check_format(name, rate)
         self._name, self._rate, self._channel = name, int(rate), channel
-        self._resampler = None if rate == SAMPLE_RATE else _resampling_graph(self._rate)
-        if self._resampler is not None:
-            weakref.finalize(self, _release, self._resampler)
+        self._resampler = None if rate == SAMPLE_RATE else _Resampler(self._rate)
         self._unmixed: np.ndarray | None = None
         self._taken = self._given = 0
 
@@ -101,31 +99,40 @@ class Converter:
 
     def _resample(self, mono: np.ndarray) -> np.ndarray:
         if self._resampler is not None and mono.size:
-            frame = av.AudioFrame.from_ndarray(mono[None], "flt", "mono")
-            frame.sample_rate = self._rate
-            self._resampler.push(frame)
-            parts = []
-            with suppress(av.error.BlockingIOError):
-                while isinstance(ready := self._resampler.pull(), av.AudioFrame):
-                    parts.append(ready.to_ndarray()[0])
-            mono = join(parts)
+            mono = self._resampler.push(mono)
         self._given += mono.size
         return mono
 
 
-def _resampling_graph(rate: int) -> Graph:
-    """What AudioResampler builds, but on one thread, which it offers only from PyAV 18.1.1."""
-    graph = Graph()
-    graph.threads = 1
-    graph.link_nodes(
-        graph.add("abuffer", sample_rate=str(rate), sample_fmt="flt", channel_layout="mono"),
-        graph.add("aformat", sample_rates=str(SAMPLE_RATE), sample_fmts="flt", channel_layouts="mono"),
-        graph.add("abuffersink"),
-    ).configure()
-    return graph
+class _Resampler:
+    """What PyAV's AudioResampler does, but on one thread, which it offers only from version 18.1.1."""
+
+    def __init__(self, rate: int) -> None:
+        from av.filter import Graph
+
+        self._rate, self._graph = rate, Graph()
+        self._graph.threads = 1
+        self._graph.link_nodes(
+            self._graph.add("abuffer", sample_rate=str(rate), sample_fmt="flt", channel_layout="mono"),
+            self._graph.add("aformat", sample_rates=str(SAMPLE_RATE), sample_fmts="flt", channel_layouts="mono"),
+            self._graph.add("abuffersink"),
+        ).configure()
+        weakref.finalize(self, _release, self._graph)
+
+    def push(self, mono: np.ndarray) -> np.ndarray:
+        import av
+
+        frame = av.AudioFrame.from_ndarray(mono[None], "flt", "mono")
+        frame.sample_rate = self._rate
+        self._graph.push(frame)
+        parts = []
+        with suppress(av.error.BlockingIOError):
+            while isinstance(ready := self._graph.pull(), av.AudioFrame):
+                parts.append(ready.to_ndarray()[0])
+        return join(parts)
 
 
-def _release(graph: Graph) -> None:
+def _release(graph: object) -> None:
     """PyAV's graph and its filters refer to each other, so megabytes a clip would wait for the garbage collector."""
     for part in gc.get_referents(graph):
         if isinstance(part, dict | list):

@@ -9,14 +9,17 @@ import math
 import wave
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from emotune.audio.convert import Converter, as_channels, check_format, join, offset_of
-from emotune.audio.media import BLOCK_VALUES, Content, Media, Warn, open_media
+from emotune.audio.convert import BLOCK_VALUES, Converter, as_channels, check_format, join, offset_of
 from emotune.records.clips import SAMPLE_RATE, Clip, Waveform
-from emotune.records.errors import AudioError
+from emotune.records.errors import AudioError, Warn
+from emotune.records.files import Content
+
+if TYPE_CHECKING:
+    from emotune.audio.media import Media
 
 MAX_CLIP_SECONDS = 3600
 MAX_RECORDING_SECONDS = 48 * 3600
@@ -111,8 +114,11 @@ class _Array:
         return (self._samples[:, at : min(at + step, stop)] for at in range(start * self.rate, stop, step))
 
 
-def _open(clip: Clip, content: Content | None, warn: Warn | None) -> AbstractContextManager[Media | _Array]:
+def _open(clip: Clip, content: Content | None, warn: Warn | None) -> AbstractContextManager["Media | _Array"]:
     if clip.waveform is None:
+        # Not before now, since a run on cached clips needs no FFmpeg.
+        from emotune.audio.media import open_media
+
         return open_media(clip.path, clip.content if content is None else content, warn)
     return nullcontext(_Array(clip.path, clip.waveform))
 

@@ -4,7 +4,7 @@ import io
 import logging
 import os
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from itertools import chain, groupby, islice, pairwise
@@ -14,16 +14,13 @@ import av
 import numpy as np
 from av.audio.plane import AudioPlane
 
-from emotune.audio.convert import check_format
+from emotune.audio.convert import BLOCK_VALUES, check_format
 from emotune.audio.headers import Header, checked_header, ogg_streams, ogg_streams_on_disk
-from emotune.records.errors import AudioError
+from emotune.records.errors import AudioError, Warn
+from emotune.records.files import Content
 
 logger = logging.getLogger(__name__)
 
-Content = bytes | BinaryIO
-Warn = Callable[[str], None]
-
-BLOCK_VALUES = 1 << 18
 _OPEN_OPTIONS = {
     # Only containers that hold their own audio, and no protocol: a playlist cannot lead to another file or a host.
     "format_whitelist": "wav,w64,aiff,au,caf,nistsphere,flac,wv,ape,mp3,aac,ac3,eac3,amr,ogg,mov,matroska,avi,asf,"

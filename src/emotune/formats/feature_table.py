@@ -3,12 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import cache
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute
 
 from emotune.formats.cells import MISSING, is_summary
 from emotune.formats.locate import has_audio_suffix
@@ -18,7 +14,7 @@ from emotune.formats.quantities import decimal_mark, number
 from emotune.formats.table_clips import clips_of
 from emotune.formats.tables import table_module
 from emotune.formats.tables.header import meaning, plain, words
-from emotune.formats.tables.table import Table
+from emotune.formats.tables.table import Table, arrow_numbers, is_typed_as_numbers
 from emotune.records.clips import Clip, Corpus, ReadOptions, extra_filler
 from emotune.records.errors import CorpusError, choose
 from emotune.records.files import PathLike, atomic_path
@@ -143,8 +139,7 @@ def _not_data(table: Table, columns: list[int], names: list[str]) -> set[int]:
 
 
 def _is_numeric(table: Table, column: int) -> bool:
-    kind = getattr(table.columns[column], "type", None)
-    if kind is not None and (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
+    if is_typed_as_numbers(table.columns[column]):
         return True
     cells = [cell for cell in table.peek(column, 8) if cell not in MISSING]
     cells = cells or [cell for cell in table.peek(column, None) if cell not in MISSING][:8]
@@ -158,19 +153,10 @@ def _is_numeric(table: Table, column: int) -> bool:
     return numeric >= max(len(cells) / 2, 1)
 
 
-@cache
-def _missing(kind: pa.DataType) -> pa.Array:
-    return pa.array(sorted(MISSING), kind)
-
-
 def _numbers(table: Table, column: int, mark: str | None) -> np.ndarray | list[float]:
     cells = table.columns[column]
-    if not isinstance(cells, list) and (mark == "." or pa.types.is_floating(cells.type)):
-        with suppress(pa.ArrowException):
-            if pa.types.is_string(cells.type) or pa.types.is_binary(cells.type):
-                missing = pyarrow.compute.is_in(cells, _missing(cells.type))
-                cells = pyarrow.compute.if_else(missing, pa.nulls(len(cells), cells.type), cells)
-            return cells.cast(pa.float64(), safe=False).to_numpy()
+    if not isinstance(cells, list) and (numbers := arrow_numbers(cells, mark)) is not None:
+        return numbers
     texts = table.text(column)
     try:
         if mark == "." or (mark == "," and "." not in "".join(texts)):

@@ -1,10 +1,12 @@
 """The one family of errors. Each message says where, what was found and what to do."""
 
 import importlib.util
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 T = TypeVar("T")
+# Is told of a problem that was worked around.
+Warn = Callable[[str], None]
 
 
 class EmotuneError(Exception):

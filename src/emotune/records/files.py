@@ -5,10 +5,13 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from emotune.records.errors import EmotuneError
 
 PathLike = str | os.PathLike[str]
+# What a file holds, as bytes or as a seekable file object.
+Content = bytes | BinaryIO
 
 
 @contextmanager

@@ -13,13 +13,12 @@ from fastapi import FastAPI, HTTPException, Request, Response, WebSocket, WebSoc
 from pydantic import ValidationError
 
 from emotune.audio.decode import decode
-from emotune.audio.media import Warn
 from emotune.cutting import Source
 from emotune.dataset import extractor_of
 from emotune.formats.locate import AUDIO_SUFFIXES
 from emotune.recognizer import Recognizer
 from emotune.records.clips import SAMPLE_RATE, Clip, Prediction, Splitting, Waveform
-from emotune.records.errors import AudioError, EmotuneError, OptionError
+from emotune.records.errors import AudioError, EmotuneError, OptionError, Warn
 from emotune.records.runtime import Runtime
 from emotune.timeline import timeline as timeline_of
 from emotune.web import admission, downloads, schemas

@@ -8,8 +8,6 @@ from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
 from emotune.formats.cells import csv_line, unprotect
 from emotune.formats.locate import has_audio_suffix
@@ -93,6 +91,9 @@ def _read_plain(text: str, separator: str, place: HeaderPlace) -> list[Column] |
     """Arrow is several times as fast as the csv module, but takes only rows of equal length and hides a stray quote."""
     if len(text) < 200_000 or '"' in text:
         return None
+    import pyarrow as pa
+    import pyarrow.csv
+
     names = [str(number) for number in range(len(place.names))]
     try:
         return pyarrow.csv.read_csv(

@@ -1,19 +1,21 @@
 """A table in memory, whichever file it came from."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain, islice, repeat, zip_longest
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from emotune.formats.cells import unprotect
+from emotune.formats.cells import MISSING, unprotect
 from emotune.formats.tables.limits import check_fill, check_shape
 from emotune.records.clips import Waveform
 from emotune.records.errors import CorpusError
 
 # A list of text, or an Arrow array where one Python object a cell would be too slow or too large.
+# Arrow takes longer to import than a usual manifest takes to read, so it is imported where it is used.
 Column = Any
 # Stands for a cell that holds a structure, so that it is refused if its column is used.
 NESTED = "{...}"
@@ -49,7 +51,7 @@ class Table:
         cells = self.columns[column][first : count and first + count]
         if isinstance(cells, list):
             return [cell.strip() for cell in cells]
-        if pa.types.is_binary(cells.type):
+        if str(cells.type) == "binary":
             return [cell.decode("utf-8", "surrogateescape").strip() if cell else "" for cell in cells.to_pylist()]
         return [cell.strip() if type(cell) is str else cell_text(cell) for cell in cells.to_pylist()]
 
@@ -97,23 +99,64 @@ def columns_of(rows: Iterable[Sequence[str]], width: int, path: str, first_row: 
                 column.append(_compact(cells))
             else:
                 column.extend(cells)
-    return [pa.chunked_array(chunks, pa.binary()) for chunks in columns] if compact else columns
+    if not compact:
+        return columns
+    import pyarrow as pa
+
+    return [pa.chunked_array(chunks, pa.binary()) for chunks in columns]
 
 
-def _compact(cells: Sequence[str]) -> pa.Array:
+def _compact(cells: Sequence[str]) -> Column:
+    import pyarrow as pa
+
     try:
         return pa.array(cells, pa.binary())
     except UnicodeEncodeError:
         return pa.array([cell.encode("utf-8", "surrogateescape") for cell in cells], pa.binary())
 
 
+def is_typed_as_numbers(cells: Column) -> bool:
+    if isinstance(cells, list):
+        return False
+    import pyarrow as pa
+
+    return pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
+
+
+def arrow_numbers(cells: Column, decimal_mark: str | None) -> np.ndarray | None:
+    """An Arrow column's numbers, with NaN for missing ones, or None if its cells must be read one by one."""
+    import pyarrow as pa
+    import pyarrow.compute
+
+    if decimal_mark == "." or pa.types.is_floating(cells.type):
+        with suppress(pa.ArrowException):
+            if pa.types.is_string(cells.type) or pa.types.is_binary(cells.type):
+                missing = pyarrow.compute.is_in(cells, _missing(cells.type))
+                cells = pyarrow.compute.if_else(missing, pa.nulls(len(cells), cells.type), cells)
+            return cells.cast(pa.float64(), safe=False).to_numpy()
+    return None
+
+
+@cache
+def _missing(kind: Any) -> Column:
+    import pyarrow as pa
+
+    return pa.array(sorted(MISSING), kind)
+
+
 def number_lines(values: np.ndarray, missing: str) -> Iterator[str]:
     """Each row of float32 values between commas, in the fewest digits that read back exactly."""
-    import pyarrow.compute as compute
+    import pyarrow as pa
+    import pyarrow.csv
 
     step = max(1_000_000 // max(values.shape[1], 1), 1)
     for first in range(0, len(values), step):
-        block = values[first : first + step].ravel()
-        cells = pa.array(block, mask=np.isnan(block)).cast(pa.string()).fill_null(missing)
-        rows = pa.ListArray.from_arrays(np.arange(0, len(block) + 1, values.shape[1], dtype=np.int32), cells)
-        yield from compute.binary_join(rows, ",").to_pylist()
+        block = np.ascontiguousarray(values[first : first + step], np.float32)
+        # From a buffer, because pyarrow.array would import pandas. One long column is written faster than many.
+        column = pa.Array.from_buffers(pa.float32(), block.size, [None, pa.py_buffer(block)])
+        stream = pa.BufferOutputStream()
+        options = pyarrow.csv.WriteOptions(include_header=False)
+        pyarrow.csv.write_csv(pa.RecordBatch.from_arrays([column], [""]), stream, options)
+        text = np.frombuffer(stream.getvalue(), np.uint8).copy()
+        text[np.flatnonzero(text == ord("\n")).reshape(block.shape)[:, :-1]] = ord(",")
+        yield from text.tobytes().decode().replace("nan", missing).splitlines()
