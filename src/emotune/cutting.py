@@ -6,17 +6,18 @@ import hashlib
 import heapq
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise, starmap
+from itertools import chain, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from emotune.audio.activity import DOMINANCE
-from emotune.audio.channels import call_dominance
+from emotune.audio.activity import Activity, listen
+from emotune.audio.channels import DOMINANCE, call_dominance
 from emotune.audio.convert import BLOCK_VALUES, as_channels, check_format
-from emotune.audio.decode import MAX_RECORDING_SECONDS, check_length, decode_blocks, is_far_past, probe
+from emotune.audio.decode import MAX_RECORDING_SECONDS, check_length, decode_blocks, decode_channels, is_far_past, probe
 from emotune.audio.segments import PauseSplitter, cut_at, split_at_pauses
 from emotune.features.cache import content_hash
 from emotune.formats.timeline.reader import read_turns
@@ -25,7 +26,11 @@ from emotune.records.clips import SAMPLE_RATE, Clip, Splitting
 from emotune.records.errors import CorpusError, OptionError, Warn
 from emotune.records.files import PathLike
 
+# Changes with anything that moves a cut or gives it to another speaker. Cached cuts are then found again.
+CUTTING_VERSION = 3
 _LONGEST_TURN = 600
+# Two minutes of two channels.
+_VALUES_KEPT = 240 * SAMPLE_RATE
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,11 @@ class Source:
         check_length(clip, seconds, limit)
         return cls(clip, content or clip.content, seconds, channels, limit)
 
-    def blocks(self, channel: int | None, warn: Warn | None = None) -> Iterator[np.ndarray]:
+    def blocks(self, channel: int | None, warn: Warn) -> Iterator[np.ndarray]:
         return decode_blocks(self.clip._replace(channel=channel), self.content, max_seconds=self.max_seconds, warn=warn)
 
-    def side_by_side(self, channels: Iterable[int | None], warn: Warn | None = None) -> Iterator[np.ndarray]:
-        return map(np.stack, zip(*(self.blocks(channel, warn) for channel in channels), strict=True))
+    def side_by_side(self, warn: Warn) -> Iterator[np.ndarray]:
+        return decode_channels(self.clip, self.content, max_seconds=self.max_seconds, warn=warn)
 
     @property
     def on_disk(self) -> bool:
@@ -80,7 +85,15 @@ class Cut(NamedTuple):
     lane: str | None
 
 
-def cuts_of(source: Source, splitting: Splitting, warn: Warn | None = None) -> Iterator[tuple[Cut, np.ndarray]]:
+class _Lanes(NamedTuple):
+    """The channels to cut, with None for their mix, and the factor by which a speaker's own is the loudest."""
+
+    channels: Sequence[int | None]
+    stream: Iterator[Activity]
+    dominance: float = DOMINANCE
+
+
+def cuts_of(source: Source, splitting: Splitting, warn: Warn) -> Iterator[tuple[Cut, np.ndarray]]:
     """Each segment with its samples, lazily and in order of their start."""
     picked = source.clip.channel
     if picked is not None and splitting.split_channels:
@@ -88,31 +101,46 @@ def cuts_of(source: Source, splitting: Splitting, warn: Warn | None = None) -> I
     if splitting.turns is not None:
         turns = _turns(source, splitting.turns, splitting.tiers)
         return _at_turns(source, _turns_by_lane(source, turns, picked, splitting.split_channels), warn)
-    return _at_pauses(source, splitting, *_channels(source, splitting), warn)
+    return _at_pauses(source, splitting, _lanes(source, splitting, warn))
 
 
-def _at_pauses(
-    source: Source, splitting: Splitting, channels: Sequence[int | None], dominance: float, warn: Warn | None
-) -> Iterator[tuple[Cut, np.ndarray]]:
-    splitter = PauseSplitter(splitting.min_pause, splitting.max_segment, len(channels), dominance)
-    for segment in split_at_pauses(source.side_by_side(channels, warn), splitter):
-        if source.clip.channel in (None, channel := channels[segment.row]):
+def _at_pauses(source: Source, splitting: Splitting, lanes: _Lanes) -> Iterator[tuple[Cut, np.ndarray]]:
+    splitter = PauseSplitter(splitting.min_pause, splitting.max_segment, len(lanes.channels), lanes.dominance)
+    for segment in split_at_pauses(lanes.stream, splitter):
+        if source.clip.channel in (None, channel := lanes.channels[segment.row]):
             start, end = segment.first / SAMPLE_RATE, (segment.first + segment.samples.size) / SAMPLE_RATE
             yield Cut(start, end, channel, f"channel {channel}" if channel else None), segment.samples
 
 
-def _channels(source: Source, splitting: Splitting) -> tuple[Sequence[int | None], float]:
-    """The channels to read, and the factor by which a speaker's own is the loudest."""
-    every, dominance = range(1, source.channels + 1), None
+def _lanes(source: Source, splitting: Splitting, warn: Warn) -> _Lanes:
+    """All channels of a call, even if one is picked, to tell its own speech from their crosstalk. Else only one."""
     if source.channels > 1 and splitting.split_channels is not False:
-        dominance = call_dominance(source.side_by_side(every, warn=lambda cause: None))
-    # The other channels of a call are read even if one is picked, to tell its own speech from their crosstalk.
-    return every if splitting.split_channels or dominance else [source.clip.channel], dominance or DOMINANCE
+        dominance, stream = _looked_into(lambda: listen(source.side_by_side(warn)))
+        if dominance or splitting.split_channels:
+            return _Lanes(range(1, source.channels + 1), stream, dominance or DOMINANCE)
+    channel = 1 if splitting.split_channels else source.clip.channel
+    return _Lanes([channel], listen(source.blocks(channel, warn)))
 
 
-def _at_turns(
-    source: Source, lanes: dict[int | None, list[Turn]], warn: Warn | None
-) -> Iterator[tuple[Cut, np.ndarray]]:
+def _looked_into(open_stream: Callable[[], Iterator[Activity]]) -> tuple[float | None, Iterator[Activity]]:
+    """The dominance of a call, and the stream from its start. What had to be heard is not heard again, if it fits."""
+    stream, kept, values = open_stream(), deque[Activity](), 0
+
+    def keeping() -> Iterator[Activity]:
+        nonlocal values
+        for activity in stream:
+            values += activity.samples.size
+            if values <= _VALUES_KEPT:
+                kept.append(activity)
+            yield activity
+
+    dominance = call_dominance(keeping())
+    if values > _VALUES_KEPT:
+        return dominance, open_stream()
+    return dominance, chain((kept.popleft() for _ in range(len(kept))), stream)
+
+
+def _at_turns(source: Source, lanes: dict[int | None, list[Turn]], warn: Warn) -> Iterator[tuple[Cut, np.ndarray]]:
     def cuts(channel: int | None, turns: list[Turn]) -> Iterator[tuple[Cut, np.ndarray]]:
         segments = cut_at(source.blocks(channel, warn), ((turn.start, turn.end) for turn in turns))
         for turn, segment in zip(turns, segments, strict=True):

@@ -17,9 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from emotune.audio.decode import probe
-from emotune.cutting import Cut, Source, cuts_of
+from emotune.cutting import CUTTING_VERSION, Cut, Source, cuts_of
 from emotune.dataset import warn_of_damage
-from emotune.features.analysis import SCREENING_VERSION
 from emotune.features.cache import CacheKeys, FeatureCache, content_hash, entry_key
 from emotune.features.extraction import workers_for
 from emotune.formats.locate import file_identities
@@ -229,7 +228,7 @@ def _segment(recording: Clip, cut: Cut, digest: str, splitting: Splitting) -> Cl
 
 def _key(recording: Clip, clip_key: bytes | None, splitting: Splitting) -> bytes:
     """Empty where nothing is cached, as with turns that are given as a list."""
-    settings: list[object] = [SCREENING_VERSION, replace(splitting, turns=None, tiers=tuple(splitting.tiers))]
+    settings: list[object] = [CUTTING_VERSION, replace(splitting, turns=None, tiers=tuple(splitting.tiers))]
     if isinstance(splitting.turns, str | os.PathLike):
         settings += [content_hash(os.fspath(splitting.turns)), os.path.basename(recording.path)]
     elif splitting.turns is not None:

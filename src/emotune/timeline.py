@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from emotune.audio.activity import Activity, Listener
 from emotune.audio.convert import Converter, as_channels
 from emotune.audio.segments import PauseSplitter, Segment
 from emotune.cutting import Source
@@ -118,10 +119,8 @@ class LiveTimeline:
         splitting: Splitting,
         runtime: Runtime,
     ) -> None:
-        self._converter, self._splitter = (
-            Converter(_LIVE, rate),
-            PauseSplitter(splitting.min_pause, splitting.max_segment),
-        )
+        self._converter, self._listener = Converter(_LIVE, rate), Listener()
+        self._splitter = PauseSplitter(splitting.min_pause, splitting.max_segment)
         prepared_extractor(model, runtime)
         self._model, self._classes, self._speaker = model, model.chosen_classes(classes), speaker
         self._runtime = replace(runtime, cache=False)
@@ -143,14 +142,18 @@ class LiveTimeline:
                 f"{_LIVE}: found a chunk shaped {chunk.shape} after audio of {self._channels} channels. "
                 "Give every chunk as (samples, channels), with the same channels."
             )
-        return self._predict(self._splitter.feed(self._converter.push(pcm)))
+        return self._predict(self._split(self._listener.feed(self._converter.push(pcm))))
 
     def close(self) -> list[Prediction]:
         """The segments that the end of the audio completes."""
         if self._closed:
             return []
         self._closed = True
-        return self._predict(self._splitter.feed(self._converter.finish()) + self._splitter.close())
+        last = self._listener.feed(self._converter.finish()) + self._listener.close()
+        return self._predict(self._split(last) + self._splitter.close())
+
+    def _split(self, stream: list[Activity]) -> list[Segment]:
+        return [segment for activity in stream for segment in self._splitter.feed(activity)]
 
     def _predict(self, segments: list[Segment]) -> list[Prediction]:
         spans = ((first / SAMPLE_RATE, (first + samples.size) / SAMPLE_RATE, samples) for first, samples, _ in segments)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from emotune.audio.activity import listen
 from emotune.audio.decode import decode
 from emotune.audio.segments import PauseSplitter, cut_at, split_at_pauses
 from emotune.records.clips import Clip, Splitting
@@ -19,14 +20,16 @@ def joined(clips, pause):
 
 
 def split(blocks, **options):
-    return [(first, first + samples.size) for first, samples, _ in split_at_pauses(blocks, PauseSplitter(**options))]
+    return [
+        (first, first + samples.size) for first, samples, _ in split_at_pauses(listen(blocks), PauseSplitter(**options))
+    ]
 
 
 @pytest.mark.parametrize(("pause", "noise", "gain"), [(0.5, 0, 1), (1, 0.003, 1), (3, 0, 0.001)])
 def test_each_clip_is_one_segment_that_holds_its_sound(clips, pause, noise, gain):
     audio = joined(clips, pause)
     audio = gain * (audio + np.random.default_rng(0).normal(0, noise, audio.size).astype("f"))
-    segments, start = list(split_at_pauses([audio], PauseSplitter())), 0
+    segments, start = list(split_at_pauses(listen([audio]), PauseSplitter())), 0
     for clip, (first, samples, _) in zip(clips, segments, strict=True):
         assert np.array_equal(samples, audio[first : first + samples.size])
         assert (first, first + samples.size) == pytest.approx((start, start + clip.size), abs=0.4 * 16000)
@@ -76,7 +79,7 @@ def test_given_spans_are_slices_even_if_they_overlap_or_pass_the_end(spans, cuts
 def test_crosstalk_is_not_the_speech_of_the_other_channel(clips, leak, delay):
     rows = np.concatenate([np.outer(np.eye(2, dtype="f")[turn % 2], clip) for turn, clip in enumerate(clips)], axis=1)
     rows += leak * np.roll(rows[::-1], delay, axis=1)
-    found = list(split_at_pauses(np.array_split(rows, 7, axis=1), PauseSplitter(channels=2)))
+    found = list(split_at_pauses(listen(np.array_split(rows, 7, axis=1)), PauseSplitter(channels=2)))
     assert [segment.row for segment in found] == [0, 1, 0, 1, 0, 1]
     assert [segment.samples.size for segment in found] == pytest.approx([clip.size for clip in clips], abs=8000)
 
@@ -84,5 +87,5 @@ def test_crosstalk_is_not_the_speech_of_the_other_channel(clips, leak, delay):
 def test_speakers_who_talk_at_once_both_count_and_come_in_order_of_their_start(clips):
     long = joined(clips[:3], 0)
     rows = np.stack([np.pad(clips[3], (16000, long.size))[: long.size], long])
-    found = split_at_pauses(np.array_split(rows, 20, axis=1), PauseSplitter(min_pause=1, channels=2))
+    found = split_at_pauses(listen(np.array_split(rows, 20, axis=1)), PauseSplitter(min_pause=1, channels=2))
     assert [segment.row for segment in found] == [1, 0]

@@ -1,16 +1,19 @@
-"""Telling a call recording, with a speaker on each channel, from stereo."""
+"""Telling a call recording, with a speaker on each channel, from stereo, and a speaker from their crosstalk."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from emotune.audio.activity import CELL, DOMINANCE, FRAME, LEAD, SPEAKING, frame_probabilities
+from emotune.audio.activity import SPEAKING, Activity
 
+# 15 dB: more than two microphones in one device differ by, and less than the separation of two lines or headsets.
+DOMINANCE = 5.6
+_ECHO_FRAMES = 8
 # A moment is a quarter of a second: long enough that the delay between two microphones hardly shows in its level.
-_MOMENT = 8 * FRAME
-_CELLS_AT_ONCE = 16
+_MOMENT_FRAMES = 8
 _EXCHANGE_MOMENTS, _MOST_MOMENTS = 120, 2400
 # 4.5 dB, so that crosstalk of up to -6 dB leaves the speaker's own channel in the lead.
 _LEADS = 1.68
@@ -19,15 +22,15 @@ _LED_SHARE, _REPLY_SHARE, _SHORTEST_REPLY = 0.6, 0.07, 3
 _CROSSTALK_SHARE = 0.7
 
 
-def call_dominance(blocks: Iterable[np.ndarray]) -> float | None:
+def call_dominance(stream: Iterable[Activity]) -> float | None:
     """By what factor a speaker's own channel is surely the loudest, or None if the channels are one scene.
 
-    `blocks` are shaped (channels, samples). Only speech counts, so a hold tone or music can be of any length. In a
-    call, the lead passes from one channel to another, or else one channel has nearly all of the sound.
+    Only speech counts, so a hold tone or music can be of any length. In a call, the lead passes from one channel to
+    another, or else one channel has nearly all of the sound.
     """
     recent: deque[tuple[int, float]] = deque(maxlen=_EXCHANGE_MOMENTS)
     count = apart = 0
-    for count, (channel, lead) in enumerate(islice(_leaders(blocks), _MOST_MOMENTS), 1):
+    for count, (channel, lead) in enumerate(islice(_leaders(stream), _MOST_MOMENTS), 1):
         recent.append((channel, lead))
         apart += lead > DOMINANCE
         if count >= _EXCHANGE_MOMENTS and (dominance := _exchange_dominance(recent)):
@@ -46,27 +49,38 @@ def _exchange_dominance(moments: Sequence[tuple[int, float]]) -> float | None:
     return min(DOMINANCE, *(float(np.median(side)) ** _CROSSTALK_SHARE for side in sides))
 
 
-def _leaders(blocks: Iterable[np.ndarray]) -> Iterator[tuple[int, float]]:
+def _leaders(stream: Iterable[Activity]) -> Iterator[tuple[int, float]]:
     """For each moment of speech, the loudest channel and how many times louder it is than the next."""
-    for samples in _stretches(blocks):
-        count = (samples.shape[1] - LEAD) // _MOMENT
-        levels = samples[:, LEAD : LEAD + count * _MOMENT].reshape(len(samples), count, _MOMENT).std(axis=2)
-        loudest, (second, first) = levels.argmax(axis=0), np.sort(levels, axis=0)[-2:]
-        speaks = np.zeros(count, bool)
-        for channel in np.unique(loudest):
-            frames = frame_probabilities(samples[channel])[: count * _MOMENT // FRAME]
-            speaks |= (loudest == channel) & (frames.reshape(count, -1).mean(axis=1) > SPEAKING)
+    for activity in stream:
+        channels, count = len(activity.speech), activity.speech.shape[1] // _MOMENT_FRAMES
+        speech, powers = (
+            frames[:, : count * _MOMENT_FRAMES].reshape(channels, count, _MOMENT_FRAMES).mean(axis=2)
+            for frames in (activity.speech, activity.levels**2)
+        )
+        loudest, (second, first) = powers.argmax(axis=0), np.sort(np.sqrt(powers), axis=0)[-2:]
+        speaks = speech[loudest, np.arange(count)] > SPEAKING
         leads = first / np.maximum(second, 1e-6 * first + 1e-30)
         yield from zip(loudest[speaks].tolist(), leads[speaks].tolist(), strict=True)
 
 
-def _stretches(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """The stream in parts of one length, each after its lead-in, wherever it was cut into blocks."""
-    size, held = _CELLS_AT_ONCE * CELL, None
-    for block in blocks:
-        held = np.pad(block, ((0, 0), (LEAD, 0)), "edge") if held is None else np.concatenate([held, block], axis=1)
-        while held.shape[1] >= LEAD + size:
-            yield held[:, : LEAD + size]
-            held = held[:, size:]
-    if held is not None:
-        yield held
+class Crosstalk:
+    """Follows a stream, to find the frames that are `dominance` times quieter than the speech on another channel."""
+
+    def __init__(self, channels: int, dominance: float) -> None:
+        self._dominance = dominance
+        self._recent_voices = np.zeros((channels, _ECHO_FRAMES))
+
+    def without(self, activity: Activity) -> Activity:
+        """The activity with crosstalk and echo as pauses."""
+        levels = activity.levels
+        if len(levels) == 1:
+            return activity
+        speaks = (activity.speech > SPEAKING) & (levels == levels.max(axis=0))
+        voices = np.concatenate([self._recent_voices, levels * speaks], axis=1)
+        self._recent_voices = voices[:, -_ECHO_FRAMES:]
+        held = sliding_window_view(voices, _ECHO_FRAMES + 1, axis=1).max(axis=2)
+        second, first = np.sort(held, axis=0)[-2:]
+        leaked = np.where(held == first, second, first) > self._dominance * levels
+        return activity._replace(
+            speech=np.where(leaked, 0, activity.speech), pause_weights=np.where(leaked, 1, activity.pause_weights)
+        )

@@ -84,6 +84,18 @@ def decode_blocks(
         )
 
 
+def decode_channels(clip: Clip, content: Content | None, *, max_seconds: float, warn: Warn) -> Iterator[np.ndarray]:
+    """What `decode_blocks` gives for each channel of a whole recording, in one pass, shaped (channels, samples)."""
+    with _open(clip, content, warn) as source:
+        converters = [Converter(clip.path, source.rate, row + 1) for row in range(source.channels)]
+        count = 0
+        for pcm in source.pcm(0, math.inf):
+            count += pcm.shape[1]
+            check_length(clip, count / source.rate, max_seconds)
+            yield np.stack([converter.push(pcm) for converter in converters])
+        yield np.stack([converter.finish() for converter in converters])
+
+
 def is_far_past(end: float, seconds: float) -> bool:
     """Whether a span's end cannot be meant for a recording of this length."""
     return end - seconds > min(max(_LEAST_OVERRUN, _OVERRUN_SHARE * seconds), _MOST_OVERRUN)

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.audio.activity import CELL, DOMINANCE, FRAME, LEAD, Activity
-from emotune.audio.convert import NO_SAMPLES, join, offset_of
+from emotune.audio.activity import Activity
+from emotune.audio.channels import DOMINANCE, Crosstalk
+from emotune.audio.convert import NO_SAMPLES, join
+from emotune.audio.silero import FRAME
 from emotune.records.clips import MAX_SEGMENT, MIN_PAUSE, SAMPLE_RATE
 
 # Speech begins above the first probability, and lasts until it falls below the second.
@@ -24,7 +26,7 @@ class Segment(NamedTuple):
 
 
 class PauseSplitter:
-    """Finds the stretches of speech between pauses, in bounded memory, wherever the stream is cut into blocks."""
+    """Finds the stretches of speech between pauses, in bounded memory."""
 
     def __init__(
         self,
@@ -36,43 +38,28 @@ class PauseSplitter:
         """Sound that is `dominance` times weaker than the speech on another channel is taken for its crosstalk."""
         pause, longest = (int(seconds * SAMPLE_RATE / FRAME) for seconds in (min_pause, max_segment))
         self._lanes = [_Lane(pause, longest - 2 * _MARGIN_FRAMES) for _ in range(channels)]
-        self._activity = Activity(channels, dominance)
-        self._waiting: list[np.ndarray] = []
-        self._waiting_size = 0
+        self._crosstalk = Crosstalk(channels, dominance)
         # The audio that is still needed, and the number of its first sample.
-        self._audio, self._offset = np.zeros((channels, LEAD), np.float32), -LEAD
+        self._audio, self._offset = np.zeros((channels, 0), np.float32), 0
         self._ended: list[Segment] = []
 
-    def feed(self, samples: np.ndarray) -> list[Segment]:
-        """The segments that are now known, in order of their start. `samples` has a row for each channel."""
-        self._waiting.append(np.atleast_2d(samples))
-        self._waiting_size += samples.shape[-1]
-        self._judge(self._waiting_size // CELL * CELL)
+    def feed(self, activity: Activity) -> list[Segment]:
+        """The segments that are now known, in order of their start."""
+        activity = self._crosstalk.without(activity)
+        self._audio = np.concatenate([self._audio, activity.samples], axis=1)
+        for row, lane in enumerate(self._lanes):
+            self._keep(row, lane.follow(activity.speech[row].tolist(), activity.pause_weights[row].tolist()))
         earliest = min(lane.earliest for lane in self._lanes) * FRAME
         ready = [segment for segment in self._ended if segment.first < earliest]
         self._ended = self._ended[len(ready) :]
-        spent = max(earliest - LEAD - self._offset, 0)
-        self._audio, self._offset = self._audio[:, spent:], self._offset + spent
+        self._audio, self._offset = self._audio[:, earliest - self._offset :], earliest
         return ready
 
     def close(self) -> list[Segment]:
         """The segments that the end of the stream completes."""
-        self._judge(self._waiting_size)
         for row, lane in enumerate(self._lanes):
             self._keep(row, lane.end_segment())
         return self._ended
-
-    def _judge(self, count: int) -> None:
-        if not count:
-            return
-        waiting = np.concatenate(self._waiting, axis=1)
-        self._waiting, self._waiting_size = [waiting[:, count:]], waiting.shape[1] - count
-        if self._offset + self._audio.shape[1] == 0:
-            self._audio += offset_of(waiting[:, :CELL])  # A step from the first lead-in would drown quiet speech.
-        self._audio = np.concatenate([self._audio, waiting[:, :count]], axis=1)
-        probabilities, weights = self._activity.judge(self._audio[:, -count - LEAD :])
-        for row, lane in enumerate(self._lanes):
-            self._keep(row, lane.follow(probabilities[row].tolist(), weights[row].tolist()))
 
     def _keep(self, row: int, spans: Iterable[tuple[int, int]]) -> None:
         for begin, end in spans:
@@ -123,9 +110,9 @@ class _Lane:
         return begin, self._given
 
 
-def split_at_pauses(blocks: Iterable[np.ndarray], splitter: PauseSplitter) -> Iterator[Segment]:
-    for block in blocks:
-        yield from splitter.feed(block)
+def split_at_pauses(stream: Iterable[Activity], splitter: PauseSplitter) -> Iterator[Segment]:
+    for activity in stream:
+        yield from splitter.feed(activity)
     yield from splitter.close()
 
 

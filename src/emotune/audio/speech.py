@@ -5,8 +5,9 @@ from enum import IntEnum
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from emotune.audio.activity import CELL, LEAD, cells_of, speech_probabilities
+from emotune.audio.activity import CELL, LEAD, cells_of
 from emotune.audio.convert import offset_of
+from emotune.audio.silero import frame_by_frame
 
 _SHORTEST = 1600
 _SILENCE = 1e-3
@@ -64,7 +65,7 @@ def _quiet_start(samples: np.ndarray, silence: float) -> int:
 
 def _voice_in_cells(cells: np.ndarray, enough: Voice) -> Voice:
     unjudged, before, likely, sure = np.ones(len(cells), bool), np.zeros(len(cells)), False, 0
-    for probabilities in speech_probabilities(cells):
+    for probabilities in frame_by_frame(cells):
         for index in np.flatnonzero(unjudged & (probabilities + before > 2 * _LIKELY)):
             likely, unjudged[index] = likely or not _is_mechanical(cells[index]), False
         before, sure = probabilities, sure + int((probabilities > _SURE).sum())

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from emotune.audio import activity, silero
+from emotune.audio.activity import CELL, cells_of, listen
+from emotune.audio.decode import decode
+from emotune.records.clips import Clip
+
+
+@pytest.fixture(scope="module")
+def speech(examples):
+    return decode(Clip(str(examples / "call.opus"), end=5))
+
+
+def test_the_rebuilt_network_gives_the_publishers_probabilities(speech):
+    cells = cells_of(speech)
+    published = np.transpose(list(silero.frame_by_frame(cells)))
+    assert np.ptp(published) > 0.9
+    np.testing.assert_allclose(silero.all_at_once(cells), published, atol=1e-4)
+
+
+@pytest.mark.parametrize("obstacle", ["encoders/silero-1.onnx", "encoders"])
+def test_a_damaged_or_blocked_cache_does_not_stop_it(speech, tmp_path, monkeypatch, obstacle):
+    expected = silero.all_at_once(cells := cells_of(speech))
+    (tmp_path / obstacle).parent.mkdir(exist_ok=True)
+    (tmp_path / obstacle).write_text("not a graph")
+    monkeypatch.setenv("EMOTUNE_CACHE", str(tmp_path))
+    silero._rebuilt_session.cache_clear()
+    assert np.array_equal(silero.all_at_once(cells), expected)
+
+
+def test_steady_noise_is_not_given_to_the_network_but_speech_as_weak_as_the_noise_is(speech, monkeypatch):
+    heard = []
+    monkeypatch.setattr(activity, "all_at_once", lambda cells: heard.append(len(cells)) or silero.all_at_once(cells))
+    noise = np.random.default_rng(0).normal(0, speech.std(), 10 * CELL).astype("f")
+    assert not any(each.speech.any() for each in listen([noise]))
+    assert not heard
+    noise[CELL : CELL + speech.size] += speech
+    (found,) = listen([noise])
+    assert 2 < (found.speech > 0.5).sum() * silero.FRAME / 16000 < 5
