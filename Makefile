@@ -5,8 +5,10 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 .PHONY: demo test lint wheel-check
 
 demo: $(VENV)/.base
-	$(BIN)/emotune adapt examples/labels.csv -o demo.emotune
-	$(BIN)/emotune timeline examples/call.opus --model demo.emotune
+	$(BIN)/emotune adapt examples/labels.csv -o demo.emotune --force
+	@printf '\nThe adapted model follows examples/call.opus (start and end in seconds, speaker, emotion):\n'
+	@$(BIN)/emotune timeline examples/call.opus --model demo.emotune --format audacity --report demo.html --force
+	@printf '\nOpen demo.html to see this as a chart.\n'
 
 # Two workers fill two cores, so more threads would only wait for each other.
 test: export OPENBLAS_NUM_THREADS = 1

@@ -29,7 +29,12 @@ def test_examples_run(page, examples, tmp_path):
         assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\]\(docs/([^)#]*\.md)", (ROOT / "README.md").read_text("utf-8")))
+    assert listed == {page.name for page in PAGES[1:]}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page
