@@ -1,5 +1,6 @@
 """The `emotune` command."""
 
+import gc
 import io
 import logging
 import sys
@@ -52,6 +53,8 @@ def _emotune(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. At Python's usual pace, searching them is a tenth of a short run.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     logging.basicConfig(format="Warning: %(message)s")
@@ -63,3 +66,5 @@ def main() -> None:
     except MemoryError:
         tell("Error: out of memory. Give fewer clips at a time, or close other programs. The cache keeps what is done.")
         sys.exit(1)
+    finally:
+        gc.freeze()  # Nor is there any need to search them as the process ends.

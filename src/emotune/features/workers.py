@@ -6,6 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
+import numpy as np
+
 from emotune.features.analysis import Analysis, Job, analyse
 from emotune.features.cache import CacheKeys
 from emotune.features.extractor import Extractor
@@ -20,6 +22,7 @@ NOTHING_NEW = Analysis()
 _JOBS_AHEAD = 1024
 # A task for each clip would cost more than hashing it.
 _KEYS_A_TASK = 64
+_LARGE_BLOCK_BYTES = 16 << 20
 
 
 def ordered_map(
@@ -61,6 +64,9 @@ class Workers:
         # Apart from the others, so that hashing never queues behind an encoder.
         self._hashers = ThreadPoolExecutor(runtime.workers)
         self._keys = CacheKeys()
+        # Once glibc has seen a block this large freed, it reuses smaller ones. Until then it returns each clip's
+        # arrays to the system, and paging new ones in can take half as long as the work on them.
+        np.empty(_LARGE_BLOCK_BYTES, np.uint8)
 
     def clip_keys(self, clips: Iterable[Clip]) -> Iterator[bytes | None]:
         if self.count is None:

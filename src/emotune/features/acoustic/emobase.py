@@ -36,6 +36,7 @@ ENVELOPE_STEP = 0.25
 # Functionals take several float64 copies of their contours, so a long clip's are summarised a few at a time.
 VALUES_AT_ONCE = 1 << 17
 
+_LEAST_ENERGY = np.finfo(np.float32).tiny
 _HAMMING = PitchWindow(np.hamming(frames.LONG_FRAME))
 _INTENSITY_WEIGHTS = frames.HAMMING / frames.HAMMING.sum()
 
@@ -57,7 +58,7 @@ class Emobase988(Extractor):
         for start in range(0, len(CONTOURS), step):
             rows = slice(start, start + step)
             smoothed = smooth(contours[rows].astype(np.float64, order="C"))
-            summary[:, rows] = functionals(smoothed), functionals(delta(smoothed))
+            summary[:, rows] = functionals(np.concatenate([smoothed, delta(smoothed)])).reshape(2, len(smoothed), -1)
         return summary.ravel()
 
 
@@ -71,15 +72,15 @@ def _contours(samples: np.ndarray) -> np.ndarray:
 
 
 def _short_contours(block: np.ndarray) -> np.ndarray:
+    block = block.copy()  # Compiled loops are fastest on contiguous rows.
     intensity = product(np.square(block), _INTENSITY_WEIGHTS)
     loudness = (intensity / HEARING_THRESHOLD) ** LOUDNESS_EXPONENT
     emphasised = frames.pre_emphasise(block)
-    spectral_lines = line_spectral_frequencies(levinson(leading_correlations(emphasised, LPC_ORDER)))
     columns = (
         intensity[:, None],
         loudness[:, None],
         mfcc(emphasised)[:, 1:],
-        spectral_lines,
+        _spectral_lines(emphasised),
         _crossing_rate(block)[:, None],
     )
     return np.hstack(columns, dtype=np.float32)
@@ -90,16 +91,33 @@ def _periodicity(block: np.ndarray) -> tuple[np.ndarray, ...]:
     return _voicing_probability(correlations), candidates, amplitudes
 
 
+@compiled
+def _spectral_lines(emphasised: np.ndarray) -> np.ndarray:
+    return line_spectral_frequencies(levinson(leading_correlations(emphasised, LPC_ORDER)))
+
+
+@compiled
 def _crossing_rate(block: np.ndarray) -> np.ndarray:
-    negative = block < 0
-    return (negative[:, 1:] != negative[:, :-1]).sum(axis=1, dtype=np.uint16) / frames.SHORT_FRAME
+    rates = np.empty(len(block))
+    for row in range(len(block)):
+        crossings = 0
+        for i in range(block.shape[1] - 1):
+            crossings += (block[row, i] < 0) != (block[row, i + 1] < 0)
+        rates[row] = crossings / block.shape[1]
+    return rates
 
 
+@compiled
 def _voicing_probability(correlations: np.ndarray) -> np.ndarray:
     """The highest peak of the autocorrelation's magnitude, as a share of the frame's energy."""
-    size = np.abs(correlations[:, SHORTEST_VOICING_LAG - 1 : frames.LONG_FFT // 2])
-    peak = (size[:, 1:] * (size[:, 1:] > size[:, :-1])).max(axis=1)
-    return peak / np.maximum(correlations[:, 0], np.finfo(np.float32).tiny)
+    shares = np.empty(len(correlations), np.float32)
+    for row in range(len(correlations)):
+        r, peak = correlations[row, SHORTEST_VOICING_LAG - 1 : frames.LONG_FFT // 2], np.float32(0)
+        for lag in range(len(r) - 1):
+            if abs(r[lag + 1]) > peak and abs(r[lag + 1]) > abs(r[lag]):
+                peak = abs(r[lag + 1])
+        shares[row] = peak / max(correlations[row, 0], _LEAST_ENERGY)
+    return shares
 
 
 @compiled
@@ -116,18 +134,43 @@ def _envelope(pitch: np.ndarray) -> np.ndarray:
 
 def functionals(values: np.ndarray) -> np.ndarray:
     """The FUNCTIONALS of each row, shaped (rows, 19). Time is counted in frames from 0, and a flat row has no shape."""
-    count = values.shape[1]
-    high, low, mean = values.max(axis=1), values.min(axis=1), values.mean(axis=1)
-    centred = values - np.clip(mean, low, high)[:, None]  # Rounding must not give a flat row a skewness.
-    time = np.arange(count) - (count - 1) / 2
-    slope = product(centred, time) / (np.square(time).sum() or 1)
-    residual = np.abs(centred - np.outer(slope, time))
-    deviation = np.sqrt(np.vecdot(centred, centred) / count)
-    standard = centred / np.where(deviation > 0, deviation, 1)[:, None]
-    squared = standard * standard
     first, median, third = quartiles(values)
-    extremes = high, low, high - low, values.argmax(axis=1), values.argmin(axis=1)
-    line = slope, mean + slope * time[0], residual.mean(axis=1), np.vecdot(residual, residual) / count
-    moments = deviation, np.vecdot(squared, standard) / count, np.vecdot(squared, squared) / count
     spread = first, median, third, median - first, third - median, third - first
-    return np.column_stack([*extremes, mean, *line, *moments, *spread])
+    return np.column_stack([_extremes_line_and_moments(values, values.mean(axis=1)), *spread])
+
+
+@compiled
+def _extremes_line_and_moments(values: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The FUNCTIONALS that come before the quartiles."""
+    count = values.shape[1]
+    middle = (count - 1) / 2
+    found = np.empty((len(values), 13))
+    for index in range(len(values)):
+        row, mean = values[index], means[index]
+        highest = lowest = 0
+        high = low = row[0]
+        for i in range(count):
+            if row[i] > high:
+                highest, high = i, row[i]
+            if row[i] < low:
+                lowest, low = i, row[i]
+        centre = min(max(mean, low), high)  # Rounding must not give a flat row a skewness.
+        squares = trend = 0.0
+        for i in range(count):
+            squares += (row[i] - centre) ** 2
+            trend += (row[i] - centre) * (i - middle)
+        deviation = np.sqrt(squares / count)
+        slope = trend / (count * (count * count - 1.0) / 12) if count > 1 else 0.0
+        scale = 1 / deviation if deviation > 0 else 1.0
+        absolute_error = squared_error = cubes = fourths = 0.0
+        for i in range(count):
+            error, standard = row[i] - centre - slope * (i - middle), (row[i] - centre) * scale
+            absolute_error += abs(error)
+            squared_error += error * error
+            cubes += standard**3
+            fourths += standard**4
+        extremes = high, low, high - low, float(highest), float(lowest)
+        line = slope, mean - slope * middle, absolute_error / count, squared_error / count
+        for column, value in enumerate((*extremes, mean, *line, deviation, cubes / count, fourths / count)):
+            found[index, column] = value
+    return found

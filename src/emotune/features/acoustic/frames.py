@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.fft
 
-from emotune.features.acoustic.kernels import product
+from emotune.features.acoustic.kernels import compiled, product
 from emotune.records.clips import SAMPLE_RATE
 
 HOP = SAMPLE_RATE // 100
@@ -43,19 +42,33 @@ def frame_blocks(samples: np.ndarray, length: int) -> Iterator[np.ndarray]:
 
 def pre_emphasise(frames: np.ndarray) -> np.ndarray:
     """The first difference that lifts high frequencies, with each frame on its own as in the HTK book."""
-    emphasised = np.empty(frames.shape, np.float32)
-    np.multiply(frames[:, :-1], -PRE_EMPHASIS, out=emphasised[:, 1:])
-    emphasised[:, 0] = -PRE_EMPHASIS * frames[:, 0]
-    emphasised += frames
+    return _less_earlier(frames * np.float32(PRE_EMPHASIS), np.ascontiguousarray(frames))
+
+
+@compiled
+def _less_earlier(scaled: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    emphasised = np.empty_like(frames)
+    for row in range(len(frames)):
+        emphasised[row, 0] = frames[row, 0] - scaled[row, 0]
+        for i in range(frames.shape[1] - 1):
+            emphasised[row, i + 1] = frames[row, i + 1] - scaled[row, i]
     return emphasised
 
 
 def power_spectrum(frames: np.ndarray, window: np.ndarray, size: int) -> np.ndarray:
     """Squared magnitudes of the windowed, zero-padded frames, shaped (frames, size // 2 + 1)."""
-    padded = np.zeros((len(frames), size), np.float32)
-    np.multiply(frames, window, out=padded[:, : len(window)])
-    power = np.abs(scipy.fft.rfft(padded))
+    # NumPy transforms in float32 only if it divides by the size, so the window makes up for that.
+    power = np.abs(np.fft.rfft(_windowed(frames, window * size, size), norm="forward"))
     return np.square(power, out=power)
+
+
+@compiled
+def _windowed(frames: np.ndarray, window: np.ndarray, size: int) -> np.ndarray:
+    padded = np.zeros((len(frames), size), np.float32)
+    for row in range(len(frames)):
+        for i in range(len(window)):
+            padded[row, i] = frames[row, i] * window[i]
+    return padded
 
 
 def bin_frequencies(size: int) -> np.ndarray:
@@ -65,7 +78,7 @@ def bin_frequencies(size: int) -> np.ndarray:
 
 def autocorrelation(power: np.ndarray) -> np.ndarray:
     """The circular autocorrelation of the frames that have these power spectra."""
-    return scipy.fft.irfft(power.astype(np.complex64))
+    return np.fft.irfft(power.astype(np.complex64))
 
 
 def _mel_triangles() -> np.ndarray:
@@ -80,9 +93,8 @@ def _liftered_cosines() -> np.ndarray:
     return cosines * (1 + LIFTER / 2 * np.sin(np.pi * order / LIFTER))
 
 
-_TRIANGLES = (_mel_triangles() * INTEGER_POWER).astype(np.float32)
-
-_COSINES = _liftered_cosines().astype(np.float32)
+_TRIANGLES = (_mel_triangles() * INTEGER_POWER).astype(np.float32, order="F")
+_COSINES = _liftered_cosines().astype(np.float32, order="F")
 
 
 def mfcc(emphasised: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Fundamental frequency by Boersma's (1993) method: autocorrelation peaks, then the best path through them."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,10 @@ class PitchWindow:
 
     def __init__(self, shape: np.ndarray) -> None:
         self.shape = shape.astype(np.float32)
-        self._correlation = autocorrelation(power_spectrum(np.ones((1, LONG_FRAME)), self.shape, LONG_FFT))[0, :_LAGS]
+
+    @cached_property
+    def _correlation(self) -> np.ndarray:
+        return autocorrelation(power_spectrum(np.ones((1, LONG_FRAME), np.float32), self.shape, LONG_FFT))[0, :_LAGS]
 
     def analyse(self, block: np.ndarray) -> Periodicity:
         centred = block - block.mean(axis=1, keepdims=True)
