@@ -2,8 +2,6 @@ import csv
 import io
 import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -87,11 +85,16 @@ def test_a_mistake_gives_one_message_with_the_remedy(run, here, arguments, remed
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [("--help", {"numpy"}), (f"predict {CLIP} --no-cache", {"sklearn", "scipy", "torch", "numba", "pyarrow", "onnx"})],
+    [
+        ("--help", {"numpy"}),
+        (f"predict {CLIP} --no-cache", {"sklearn", "scipy", "torch", "numba", "pyarrow", "onnx"}),
+        ("predict examples/labels.csv", {"av", "onnxruntime", "pyarrow", "scipy", "rich"}),
+        (f"features {CLIP} --features emobase988 --no-cache -o f.csv", {"scipy.linalg", "pandas", "onnxruntime"}),
+    ],
 )
-def test_quick_commands_import_nothing_heavy(here, arguments, unwanted):
-    command = [sys.executable, "-X", "importtime", "-m", "emotune", *arguments.split()]
-    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+def test_a_second_run_imports_nothing_heavy_that_it_can_do_without(run, here, arguments, unwanted):
+    assert run(*arguments.split()).returncode == 0
+    log = run(*arguments.split(), PYTHONPROFILEIMPORTTIME=1).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "typer" in imported
     assert not imported & unwanted

@@ -65,6 +65,9 @@ class Extractor(ABC):
     def prepare(self, progress: Progress) -> None:  # noqa: B027
         """Fetch or build whatever the first call would otherwise have to, without a sign of progress."""
 
+    def preload(self, cores: int) -> None:  # noqa: B027
+        """Read into memory whatever `on_cores` would otherwise have to, while another thread decodes."""
+
 
 def check_device_name(device: str) -> None:
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", device):

@@ -98,6 +98,8 @@ class Workers:
         for job in jobs:
             if not ready and job and job.vector and self.extractor:
                 self.extractor.prepare(self.runtime.progress)
+                # If this fails, so does the first job, which tells of it.
+                self.threads.submit(self.extractor.preload, self.runtime.workers if self.count == 1 else 1)
                 ready = True
             yield job
 

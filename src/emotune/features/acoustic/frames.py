@@ -16,7 +16,7 @@ PRE_EMPHASIS = 0.97
 # Audio that is louder than 32-bit integers is turned down, because its fourth power must fit in a float32.
 LARGEST_SAMPLE = 2.0**31
 # Few enough frames for their spectra to stay in the processor's cache, however long the clip.
-BLOCK_FRAMES = 128
+BLOCK_FRAMES = 256
 HAMMING = np.hamming(SHORT_FRAME).astype(np.float32)
 BANDS = 26
 COEFFICIENTS = 13

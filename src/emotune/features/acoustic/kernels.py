@@ -3,10 +3,13 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from emotune.records.runtime import cache_folder
 
@@ -14,6 +17,19 @@ from emotune.records.runtime import cache_folder
 _compile = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"})
 SINC_REACH = 8
 _STEPS = 8
+
+
+class _MachineCode(FunctionCache):
+    """Numba's cache, less its first step of setting up the compiler, which takes as long as 100 clips do.
+
+    Stored code needs only the runtime. If none is stored, the compiler sets itself up.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        context = copy(target_context)
+        context.refresh = lambda: None
+        return super().load_overload(sig, context)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -27,6 +43,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         if os.access(cache_folder(), os.W_OK):
             config.CACHE_DIR = users_choice or str(cache_folder() / "compiled")
             dispatcher.enable_caching()
+            dispatcher._cache = _MachineCode(function)
     config.CACHE_DIR = users_choice
     return dispatcher
 

@@ -71,6 +71,9 @@ class WhisperEncoder(Extractor):
 
         build_once(self.graph_path, write)
 
+    def preload(self, cores: int) -> None:
+        self._session(cores)
+
     def _session(self, threads: int) -> "InferenceSession":
         with self._lock:
             if threads not in self._sessions:
