@@ -16,6 +16,9 @@ SHORTEST = SAMPLE_RATE // 10
 # Whisper could take nearly 30 s, but attention's time and memory grow with the square of the length.
 WINDOW = 21 * SAMPLE_RATE
 _BLOCK = 2**20
+# Noise is told from speech by the energy of NOISE_STEPS steps of 10 ms.
+NOISE_STEP, NOISE_STEPS = SAMPLE_RATE // 100, 10
+ABOVE_QUARTILE_DB, UNDER_PEAK_DB = 6, 17
 
 
 def condition(samples: np.ndarray) -> list[np.ndarray]:
@@ -43,6 +46,23 @@ def conditioned_windows(samples: np.ndarray) -> Iterator[np.ndarray]:
         spans = starts[:, None] + np.clip(bound - offsets[:, None], 0, lengths[:, None])
         sound = np.concatenate([padded_span(samples, *span) for span in spans[spans[:, 0] < spans[:, 1]]])
         yield sound * np.float32(LEVEL / np.sqrt(power))
+
+
+def without_noisy_ends(samples: np.ndarray) -> np.ndarray:
+    """A view without the start and end that are near the clip's lower quartile in level, and far under its peak.
+
+    In a noisy recording the wait before and after the speech is not silent, and would count as if it were spoken.
+    """
+    starts, ends, _ = _sounds(samples)
+    sound = samples[max(starts[0], 0) : ends[-1]] if len(starts) else samples
+    if (count := len(sound) // NOISE_STEP) < NOISE_STEPS:
+        return sound
+    steps = sound[: count * NOISE_STEP].reshape(count, NOISE_STEP)
+    energy = np.convolve(np.einsum("ij,ij->i", steps, steps, dtype=np.float64), np.ones(NOISE_STEPS), "valid")
+    quartile = np.sort(energy)[len(energy) // 4]
+    threshold = min(quartile * 10 ** (ABOVE_QUARTILE_DB / 10), energy.max() * 10 ** (-UNDER_PEAK_DB / 10))
+    loud = np.flatnonzero(energy >= threshold)
+    return sound[loud[0] * NOISE_STEP : (loud[-1] + NOISE_STEPS) * NOISE_STEP]
 
 
 def padded_span(samples: np.ndarray, start: int, end: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from emotune.records.errors import ModelError
@@ -10,6 +10,9 @@ from emotune.records.errors import ModelError
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 LOCAL_PREFIX = "whisper:"
+HALVED_AFTER = 2
+# Whisper has 50 frames a second.
+_HALVED = "-25hz"
 # Of the tensors in use, from files whose own SHA-256 was the one that the hub states for the revision.
 _DIGESTS = {
     "whisper-tiny": "cb00f6695407819a2483e3f7e05e0af1a662e171cc258fe4a1051cb72902f99b",
@@ -22,7 +25,11 @@ _DIGESTS = {
 
 @dataclass(frozen=True)
 class Variant:
-    """`source` is a hub repository or a folder. `revision` is its commit, or for a folder a hash of the weights."""
+    """`source` is a hub repository or a folder. `revision` is its commit, or for a folder a hash of the weights.
+
+    A `halved` encoder does less work: it leaves out noise at a clip's ends, and after the layer HALVED_AFTER it goes on
+    with the mean of each pair of frames.
+    """
 
     name: str
     source: str
@@ -31,11 +38,12 @@ class Variant:
     width: int
     heads: int
     mels: int
+    halved: bool = False
 
     @property
     def digest(self) -> str | None:
         """The SHA-256 of the tensors in use, where it is known."""
-        return _DIGESTS.get(self.name)
+        return _DIGESTS.get(self.name.removesuffix(_HALVED))
 
     @property
     def is_local(self) -> bool:
@@ -60,12 +68,14 @@ def _published(size: str, revision: str, layers: int, width: int, mels: int = 80
     return Variant(f"whisper-{size}", f"openai/whisper-{size}", revision, layers, width, width // 64, mels)
 
 
+_SMALL = _published("small", "973afd24965f72e36ca33b3055d56a652f456b4d", 12, 768)
 VARIANTS = {
     variant.name: variant
     for variant in (
+        replace(_SMALL, name=_SMALL.name + _HALVED, halved=True),
         _published("tiny", "169d4a4341b33bc18d8881c4b69c2e104e1cc0af", 4, 384),
         _published("base", "e37978b90ca9030d5170a5c07aadb050351a65bb", 6, 512),
-        _published("small", "973afd24965f72e36ca33b3055d56a652f456b4d", 12, 768),
+        _SMALL,
         _published("medium", "abdf7c39ab9d0397620ccaea8974cc764cd0953e", 24, 1024),
         _published("large-v3", "06f233fe06e710322aca913c1bc4249a0d71fce1", 32, 1280, mels=128),
         _published("large-v3-turbo", "41f01f3fe87f28c78e2fbf8b568835947dd65ed9", 32, 1280, mels=128),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from emotune.features.conditioning import conditioned_windows
+from emotune.features.conditioning import conditioned_windows, without_noisy_ends
 from emotune.features.extractor import Extractor
 from emotune.features.variants import LOCAL_PREFIX, VARIANTS, Variant, local_variant
 from emotune.features.whisper.window import window
@@ -54,8 +54,9 @@ class WhisperEncoder(Extractor):
 
     def on_cores(self, samples: np.ndarray, cores: int) -> np.ndarray:
         # One window a call: int8 activation scales are per tensor, so clips in a batch would change each other.
-        session = self._session(cores)
-        windows = (window(sound, self.variant.mels) for sound in conditioned_windows(samples))
+        session, halved = self._session(cores), self.variant.halved
+        sounds = conditioned_windows(without_noisy_ends(samples) if halved else samples)
+        windows = (window(sound, self.variant.mels, halved) for sound in sounds)
         return np.mean([session.run(None, part._asdict())[0] for part in windows], axis=0).ravel()
 
     def prepare(self, progress: Progress) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from emotune.features.variants import Variant
+from emotune.features.variants import HALVED_AFTER, Variant
 from emotune.features.whisper.checkpoint import Checkpoint
 from emotune.records.runtime import Progress
 
@@ -33,7 +33,9 @@ def build_graph(variant: Variant, checkpoint: Checkpoint, progress: Progress) ->
         if layer in variant.pooled_layers:
             # A product with a row of weights is several times faster than ReduceMean along time.
             standard = graph.op("LayerNormalization", frames, np.ones(variant.width, np.float32))
-            means.append(graph.op("MatMul", "pooling", standard))
+            means.append(graph.op("MatMul", graph.pooling, standard))
+        if variant.halved and layer == HALVED_AFTER:
+            frames = graph.halve(frames)
         progress(f"Building {variant.name}", layer, variant.depth)
     graph.nodes.append(helper.make_node("Concat", means, ["means"], axis=0))
     inputs = [
@@ -101,6 +103,7 @@ class _Encoder(Nodes):
     def __init__(self, variant: Variant, tensors: Checkpoint) -> None:
         super().__init__()
         self.variant, self.tensors = variant, tensors
+        self.key_bias, self.pooling = "key_bias", "pooling"
 
     def _weights(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """A layer's weight and bias. Whisper's key projection has no bias."""
@@ -134,6 +137,16 @@ class _Encoder(Nodes):
         places = self.op("Gather", self.tensors["embed_positions.weight"], "positions")
         return self.op("Add", self.op("Gather", x, "sources", axis=1), places)
 
+    def halve(self, x: str) -> str:
+        """The mean of each pair of frames. The two have one bias and one weight, so the first speaks for both."""
+
+        def every_other(value: str, first: int, axis: int) -> str:
+            return self.op("Slice", value, _ints(first), _ints(2**31), _ints(axis), _ints(2))
+
+        self.key_bias = every_other(self.key_bias, 0, 0)
+        self.pooling = self.op("Mul", every_other(self.pooling, 0, 0), np.float32(2))
+        return self.op("Mul", self.op("Add", every_other(x, 0, 1), every_other(x, 1, 1)), np.float32(0.5))
+
     def attend(self, x: str, layer: str) -> str:
         weights, biases = zip(*(self._weights(f"{layer}self_attn.{part}_proj") for part in "qkv"), strict=True)
         fused = self._normalised_linear(x, f"{layer}self_attn_layer_norm", np.vstack(weights), np.hstack(biases))
@@ -141,7 +154,7 @@ class _Encoder(Nodes):
         size = self.variant.width // self.variant.heads
         heads = self.op("Transpose", self.op("Reshape", fused, _ints(-1, 3 * self.variant.heads, size)), perm=[1, 0, 2])
         queries, keys, values = self._node("Split", (heads,), 3, {"axis": 0, "num_outputs": 3})
-        scores = self.op("Add", self.op("FusedMatMul", queries, keys, transB=1, alpha=size**-0.5), "key_bias")
+        scores = self.op("Add", self.op("FusedMatMul", queries, keys, transB=1, alpha=size**-0.5), self.key_bias)
         mixed = self.op("Transpose", self.op("MatMul", self.op("Softmax", scores), values), perm=[1, 0, 2])
         attended = self.op("Reshape", mixed, _ints(1, -1, self.variant.width))
         return self.op("Add", x, self._linear(attended, *self._weights(f"{layer}self_attn.out_proj")))

@@ -13,7 +13,7 @@ import numpy as np
 from emotune.records.clips import SAMPLE_RATE
 
 POSITIONS = 1500
-STAND_INS = 12
+STAND_INS, HALVED_STAND_INS = 12, 8
 # Far enough past the clip that neither the analysis window nor the convolutions reach it.
 FRAMES_TO_SILENCE = 3
 FRAME = 400
@@ -35,16 +35,18 @@ class Window(NamedTuple):
     pooling: np.ndarray
 
 
-def window(sound: np.ndarray, mels: int) -> Window:
-    frames = len(sound) // SAMPLES_A_FRAME + 1
-    mel = log_mel(np.pad(sound, (0, (FRAMES_TO_SILENCE + 3) * SAMPLES_A_FRAME)), mels)
-    spread = np.linspace(frames, POSITIONS - 1, 2 * STAND_INS + 1)[1::2].astype(np.int64)
-    own, counts = np.arange(frames, dtype=np.int64), (frames, STAND_INS)
+def window(sound: np.ndarray, mels: int, halved: bool = False) -> Window:
+    """For a `halved` encoder, the clip's frames and the stand-ins each come in pairs."""
+    step, stand_ins = (2, HALVED_STAND_INS) if halved else (1, STAND_INS)
+    frames = (len(sound) // (step * SAMPLES_A_FRAME) + 1) * step
+    mel = log_mel(np.pad(sound, (0, (FRAMES_TO_SILENCE + 2 + step) * SAMPLES_A_FRAME)), mels)
+    spread = np.linspace(frames, POSITIONS - 1, 2 * stand_ins + 1)[1::2].astype(np.int64)
+    own, counts = np.arange(frames, dtype=np.int64), (frames, stand_ins)
     return Window(
         mel,
-        np.concatenate([own, np.full(STAND_INS, frames + FRAMES_TO_SILENCE)]),
+        np.concatenate([own, np.full(stand_ins, frames + FRAMES_TO_SILENCE)]),
         np.concatenate([own, spread]),
-        np.repeat(np.array([0, np.log((POSITIONS - frames) / STAND_INS)], np.float32), counts),
+        np.repeat(np.array([0, np.log((POSITIONS - frames) / stand_ins)], np.float32), counts),
         np.repeat(np.array([1 / frames, 0], np.float32), counts),
     )
 
