@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, log_expit, logit
+import scipy  # Its parts load on first use, which adapting without an alert never comes to.
 
 from emotune.methods.adapter import Adapter, Split, held_out
 from emotune.methods.heads import Head, softmax
@@ -60,7 +60,7 @@ def place_alert(request: AlertRequest, adapter: Adapter, targets: np.ndarray, he
         log_odds[held] = (found[held] - found[given].mean()) * final[given].std() / (found[given].std() + 1e-9)
         log_odds[held] += final[given].mean()
     truth = np.where(rows.labelled, rows.labels == number, np.nan)
-    return Alert(request.name, *threshold_for(expit(log_odds), truth, units, request.false_alarms))
+    return Alert(request.name, *threshold_for(scipy.special.expit(log_odds), truth, units, request.false_alarms))
 
 
 def threshold_for(
@@ -74,7 +74,7 @@ def threshold_for(
     order = np.argsort(-scores, kind="stable")
     scores, truth, units, random = scores[order], truth[order], units[order], np.random.default_rng(0)
     design, labelled = np.c_[_log_odds(scores), np.ones(len(scores))], ~np.isnan(truth)
-    chances = expit(_coefficients(design[labelled], truth[labelled], random) @ design.T)
+    chances = scipy.special.expit(_coefficients(design[labelled], truth[labelled], random) @ design.T)
     others = np.where(labelled, truth == 0, random.random(chances.shape) > chances)
     weights = others * random.exponential(size=(_DRAWS, units.max() + 1))[:, units]
     # One more clip, above all the others, stands for those not yet seen. Entry k is for k clips over the threshold.
@@ -89,7 +89,7 @@ def threshold_for(
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
-    return logit(probabilities.clip(1e-6, 1 - 1e-6))
+    return scipy.special.logit(probabilities.clip(1e-6, 1 - 1e-6))
 
 
 def _coefficients(design: np.ndarray, truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -97,5 +97,5 @@ def _coefficients(design: np.ndarray, truth: np.ndarray, random: np.random.Gener
     draws = _PRIOR_MEAN + _PRIOR_SPREAD * random.standard_normal((20 * _DRAWS, 2))
     draws[:, 0] = np.exp(draws[:, 0])
     step = len(truth) // 1000 + 1
-    likelihood = log_expit((draws @ design[::step].T) * (2 * truth[::step] - 1)).sum(axis=1)
+    likelihood = scipy.special.log_expit((draws @ design[::step].T) * (2 * truth[::step] - 1)).sum(axis=1)
     return random.choice(draws, _DRAWS, p=softmax(likelihood))

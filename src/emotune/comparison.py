@@ -12,7 +12,7 @@ import numpy as np
 from emotune.dataset import Features, feature_set
 from emotune.evaluation import transfer_scores
 from emotune.inputs import Inputs, corpus
-from emotune.methods.catalog import DEFAULT_METHOD, make_method
+from emotune.methods.catalog import DEFAULT_METHOD, method_named
 from emotune.records.choices import Choices, parse_choices
 from emotune.records.clips import READING, ReadOptions, Row
 from emotune.records.errors import CorpusError, OptionError
@@ -98,7 +98,7 @@ def compare(
         raise CorpusError(f"Every corpus needs the same two classes or more, but {found}. Use --map or --classes.")
     uses = Counter(each.name for each in read)
     read = [replace(each, name=f"{each.name} {n}") if uses[each.name] > 1 else each for n, each in enumerate(read, 1)]
-    is_random = {name: bool(labels) or "random_state" in make_method(name).get_params(deep=False) for name in methods}
+    is_random = {name: bool(labels) or hasattr(method_named(name), "random_state") for name in methods}
     sets = [feature_set(name, read[0], runtime) for name in parse_choices(features)] or [
         feature_set(None, read[0], runtime)
     ]
@@ -142,7 +142,7 @@ def _row(
 
 
 def _within(name: str, part: Features, classes: tuple[str, ...], seed: int, runtime: Runtime) -> list[Score]:
-    method = make_method(name, views=part.views, device=runtime.device, seed=seed)
+    method = method_named(name, views=part.views, device=runtime.device, seed=seed)
     data, folds = source_rows(method, [part], classes, runtime), make_folds(part.corpus.name, part.clips)
     units, rows = resampling_units(part.clips)[0], headline_rows(part.clips, data.labelled)
     return [

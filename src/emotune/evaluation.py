@@ -15,7 +15,7 @@ from emotune.dataset import Features, feature_set, usable_features, within_class
 from emotune.formats.manifest import manifest_rows
 from emotune.inputs import Inputs, corpora, corpus
 from emotune.methods.adapter import Split, held_out
-from emotune.methods.catalog import DEFAULT_METHOD, make_method
+from emotune.methods.catalog import DEFAULT_METHOD, method_named
 from emotune.methods.duplicates import are_among, duplicate_groups
 from emotune.model import DECIMALS, FeatureSet, Model, ModelCard, class_numbers
 from emotune.model_file import as_model
@@ -224,7 +224,7 @@ def evaluate(
         result = _of_model(_Run(plan, finished.card.features), finished)
         return replace(result, left_out=len(read) - len(result.clips), model=finished.card)
     methods = methods or [DEFAULT_METHOD]
-    adaptable = [make_method(name).adaptable for name in methods]  # Also refuses a wrong name before the slow part.
+    adaptable = [method_named(name).adaptable for name in methods]  # Also refuses a wrong name before the slow part.
     sets = [feature_set(name, whole, runtime) for name in feature_names] or [feature_set(None, whole, runtime)]
     if curve and not sources:
         raise OptionError("A label curve starts from a base model. Give --source corpora, or leave out the method.")
@@ -334,7 +334,7 @@ def _cross_validation(run: _Run, methods: Sequence[str]) -> Evaluation:
     folds, runtime = run.folds(), run.plan.runtime
     protocol = f"Cross-validation in {folds.how}. Alone: each clip is scored with nothing known of its speaker."
     made = {
-        name: make_method(name, views=run.target.views, device=runtime.device, seed=run.plan.seed) for name in methods
+        name: method_named(name, views=run.target.views, device=runtime.device, seed=run.plan.seed) for name in methods
     }
     for name, method in made.items():
         data = source_rows(method, [run.target], run.classes, runtime)
@@ -394,7 +394,7 @@ def _transfer(run: _Run, sources: Sequence[Corpus], methods: Sequence[str], cros
     curve: tuple[CurvePoint, ...] = ()
     picture: dict[str, np.ndarray] = {}
     for name in methods:
-        target, adaptable = run.adapting(base_model(name, parts, plan.seed, plan.runtime)), make_method(name).adaptable
+        target, adaptable = run.adapting(base_model(name, parts, plan.seed, plan.runtime)), method_named(name).adaptable
         adapter = target.adapter
         settings: dict[str, Callable[[], Any]] = {
             "alone": adapter.unadapted,

@@ -17,7 +17,7 @@ from emotune.dataset import feature_set, usable_features
 from emotune.formats.corpus import is_manifest
 from emotune.inference import predict_corpus, prepared_extractor
 from emotune.inputs import Inputs, corpora, corpus
-from emotune.methods.catalog import DEFAULT_METHOD, make_method
+from emotune.methods.catalog import DEFAULT_METHOD, method_named
 from emotune.model import Model
 from emotune.model_file import FORMAT_VERSION, as_model, write_model
 from emotune.records.choices import parse_choices
@@ -70,7 +70,7 @@ def train(
     from emotune.training import classes_of, labelled_features, train_model
 
     reading = replace(reading, ratings=parse_choices(ratings) or reading.ratings)
-    if not make_method(method).adaptable and background is not None:
+    if not method_named(method).adaptable and background is not None:
         raise OptionError(f"The method {method} does not use a background. Leave it out, or use {DEFAULT_METHOD}.")
     sources, names = [corpus(each, reading=reading) for each in corpora or [[]]], parse_classes(classes)
     if reading.ratings:
@@ -127,13 +127,13 @@ def adapt(
     if given is None:
         method = method or DEFAULT_METHOD
         # A base that is kept learns every class of its corpora, as the starter has: that costs the named ones nothing.
-        kept = None if make_method(method).adaptable else names
+        kept = None if method_named(method).adaptable else names
         parts = labelled_features(sources, kept, feature_set(features, sources[0], runtime), runtime)
         base = base_model(method, parts, seed, runtime)
     else:
         base = given
         if method not in (None, base.card.method):
-            make_method(str(method))  # Refuses a name that does not exist.
+            method_named(str(method))  # Refuses a name that does not exist.
             raise OptionError(
                 f"The base model has the method {base.card.method}. For {method}, give corpora with --source."
             )

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from emotune.dataset import Features, extract, extractor_of, usable_features, within_classes
 from emotune.formats.published import recognise
-from emotune.methods.catalog import make_method
+from emotune.methods.base import Method, Sources
+from emotune.methods.catalog import method_named
 from emotune.methods.duplicates import are_among
 from emotune.methods.heads import Base
 from emotune.methods.training_set import TrainingSet, joined
@@ -17,10 +17,6 @@ from emotune.records.clips import Clip, Corpus
 from emotune.records.errors import CorpusError
 from emotune.records.labels import rare_classes
 from emotune.records.runtime import Runtime
-
-# Adapting needs this module too, and scikit-learn takes a second to import.
-if TYPE_CHECKING:
-    from emotune.methods.base import Method
 
 # Enough to learn what degradations do, and little beside extracting a large corpus.
 _DISTORTED_A_CORPUS, _DISTORTED_IN_ALL = 400, 2000
@@ -63,7 +59,7 @@ def train_model(
     if len(found) < 2 or not set(classes) <= set(found):
         wanted = f"each of {', '.join(classes)}" if len(classes) >= 2 else "at least two classes"
         raise CorpusError(f"Training needs labelled clips of {wanted}, but found {', '.join(found) or 'no labels'}.")
-    method = make_method(name, views=parts[0].views, device=runtime.device, seed=seed)
+    method = method_named(name, views=parts[0].views, device=runtime.device, seed=seed)
     if background is not None and len(background.clips) < _FEWEST_BACKGROUND_CLIPS:
         raise CorpusError(
             f"The background {background.corpus.name} has {len(background.clips)} clips of speech. "
@@ -77,16 +73,14 @@ def train_model(
 
 def base_model(name: str, parts: Sequence[Features], seed: int, runtime: Runtime) -> Model:
     """What adaptation starts from, in all the corpora's classes. A method that needs their rows keeps them."""
-    method, classes = make_method(name, views=parts[0].views, device=runtime.device, seed=seed), classes_of(parts)
+    method, classes = method_named(name, views=parts[0].views, device=runtime.device, seed=seed), classes_of(parts)
     if method.adaptable:
         return train_model(name, parts, classes, seed, runtime)
-    from emotune.methods.base import Sources
-
     return _model(name, Sources(method, source_rows(method, parts, classes, runtime), runtime.progress), parts, classes)
 
 
 def source_rows(
-    method: "Method", parts: Sequence[Features], classes: Sequence[str], runtime: Runtime, *, blend_votes: bool = False
+    method: Method, parts: Sequence[Features], classes: Sequence[str], runtime: Runtime, *, blend_votes: bool = False
 ) -> TrainingSet:
     """The corpora as one training set, with what degraded audio does to some clips if the method learns from that."""
     data = joined(*(part.training_set(classes, domain, blend_votes=blend_votes) for domain, part in enumerate(parts)))

@@ -1,26 +1,19 @@
-"""The scikit-learn face that all methods share, and the kinds of setting that they take."""
+"""What all methods share, and the kinds of setting that they take."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from math import inf
 from numbers import Integral, Real
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from emotune.methods.adapter import Fit, Split
 from emotune.methods.heads import Head
-from emotune.methods.training_set import UNLABELLED, TrainingSet, joined, one_hot
+from emotune.methods.training_set import TrainingSet, joined
 from emotune.records.errors import CorpusError, OptionError
-from emotune.records.labels import neutral_class
 from emotune.records.runtime import Progress, no_progress
-
-_FLOATS = (np.float64, np.float32)
 
 
 @dataclass(frozen=True)
@@ -75,7 +68,7 @@ def check_settings(method: Any) -> None:
                 raise OptionError(f"{type(method).__name__} has {setting.name}={value!r}. Give {rule.expected}.")
 
 
-class Method(ClassifierMixin, BaseEstimator, ABC):
+class Method(ABC):
     """A subclass takes its settings in `__init__` and implements `build`."""
 
     # Whether its heads can be adapted without their training data, and whether it learns from degraded audio.
@@ -85,54 +78,6 @@ class Method(ClassifierMixin, BaseEstimator, ABC):
     @abstractmethod
     def build(self, data: TrainingSet, progress: Progress = no_progress) -> Head:
         """Fit on checked arrays. The head is for the target domain if there is one."""
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_domain: ArrayLike | None = None,
-        speakers: ArrayLike | None = None,
-        labelled: ArrayLike | None = None,
-    ) -> Self:
-        """Fit on features (clips, width).
-
-        `sample_domain` is non-negative for source rows, with one number a corpus, and negative for target rows.
-        `speakers` holds ids, None where unknown. Where `labelled` is False, the entry of `y` is never looked at.
-        """
-        if labelled is None:
-            features, given = validate_data(self, X, y, dtype=_FLOATS)
-            known = np.ones(len(given), bool)
-        else:
-            features, known = validate_data(self, X, dtype=_FLOATS), np.asarray(labelled, bool)
-            check_consistent_length(features, y, known)
-            # As objects, or a None or NaN among the others would turn whole numbers into floats or text.
-            given = column_or_1d(np.asarray(y, object)[known].tolist())
-        check_consistent_length(features, sample_domain, speakers)
-        check_classification_targets(given)
-        labels = np.full(len(known), UNLABELLED)
-        self.classes_, labels[known] = np.unique(given, return_inverse=True)
-        check_two_classes(len(self.classes_))
-        domains = np.zeros(len(labels), int) if sample_domain is None else np.asarray(sample_domain, int)
-        ids, neutral = _speaker_ids(speakers, len(labels)), neutral_class(self.classes_.tolist())
-        self.head_ = self.build(TrainingSet(features, one_hot(labels, len(self.classes_)), domains, ids, neutral))
-        return self
-
-    def predict_proba(self, X: ArrayLike, speakers: ArrayLike | None = None) -> np.ndarray:
-        check_is_fitted(self)
-        features = validate_data(self, X, reset=False, dtype=_FLOATS)
-        check_consistent_length(features, speakers)
-        return self.head_.probabilities(features, _speaker_ids(speakers, len(features)))
-
-    def predict(self, X: ArrayLike, speakers: ArrayLike | None = None) -> np.ndarray:
-        best = self.predict_proba(X, speakers).argmax(axis=1)
-        return self.classes_[best]
-
-
-def _speaker_ids(speakers: ArrayLike | None, count: int) -> np.ndarray:
-    if speakers is None:
-        return np.full(count, "")
-    # An id that differs from itself is NaN, which is how pandas leaves a cell empty.
-    return np.array(["" if name is None or name != name else str(name) for name in np.asarray(speakers, object)])
 
 
 def check_two_classes(count: int) -> None:

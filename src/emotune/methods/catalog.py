@@ -5,17 +5,18 @@ from __future__ import annotations
 import importlib
 import inspect
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from emotune.records.choices import Supplied
 from emotune.records.errors import choose, require_extra
 
 if TYPE_CHECKING:
     from emotune.methods.base import Method
+    from emotune.methods.estimator import Estimator
 
 DEFAULT_METHOD = "ridge"
 METHODS: dict[str, str] = {
-    "ridge": "emotune.methods.ridge.estimator:AdaptiveRidge",
+    "ridge": "emotune.methods.ridge.method:Ridge",
     "sae-svm": "emotune.methods.networks.sae:SaeSvm",
     "sae-dnn": "emotune.methods.networks.sae:SaeDnn",
     "class-sae": "emotune.methods.networks.sae:ClassSae",
@@ -26,6 +27,8 @@ METHODS: dict[str, str] = {
     "rbf": "emotune.methods.baselines:RbfNetwork",
     "coral": "emotune.methods.coral:Coral",
 }
+# The estimators of those methods that are none themselves.
+_ESTIMATORS = {"ridge": "emotune.methods.estimator:AdaptiveRidge"}
 
 # The only classes that a model file may name, each with its module.
 HEAD_PARTS: dict[str, str] = {
@@ -40,11 +43,20 @@ HEAD_PARTS: dict[str, str] = {
 }
 
 
-def make_method(name: str, *, views: int = 1, device: str = "cpu", seed: int = 0) -> Method:
-    """An unfitted method, given those of the settings that it takes."""
+def make_method(name: str, *, views: int = 1, device: str = "cpu", seed: int = 0) -> Estimator:
+    """An unfitted scikit-learn estimator, given those of the settings that it takes."""
+    return _made(name, METHODS | _ESTIMATORS, views, device, seed)
+
+
+def method_named(name: str, *, views: int = 1, device: str = "cpu", seed: int = 0) -> Method:
+    """The same method, which need not be an estimator."""
+    return _made(name, METHODS, views, device, seed)
+
+
+def _made(name: str, table: dict[str, str], views: int, device: str, seed: int) -> Any:
     if isinstance(name, Supplied):
         return resolve_name("emotune.methods.foreign:ForeignMethod")(name.value, seed)
-    module, _, class_name = choose("method", name, METHODS).partition(":")
+    module, _, class_name = choose("method", name, table).partition(":")
     if module.startswith("emotune.methods.networks."):
         require_extra("torch", f"The method {name!r}", "torch")
     method = getattr(importlib.import_module(module), class_name)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from emotune.methods.base import Method
+from emotune.methods.estimator import Estimator
 from emotune.methods.heads import Head
 from emotune.methods.training_set import TrainingSet, one_hot
 from emotune.records.runtime import Progress, no_progress
 
 
-class ForeignMethod(Method):
+class ForeignMethod(Estimator):
     """A copy of the classifier is fitted on the labelled rows of all corpora, in the features as they are."""
 
     def __init__(self, classifier: Any, random_state: int | None = 0) -> None:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from emotune.methods.base import Count, Method, Positive, check_settings, check_two_classes
+from emotune.methods.base import Count, Positive, check_settings, check_two_classes
+from emotune.methods.estimator import Estimator
 from emotune.methods.heads import blocks
 from emotune.methods.layers import Chain, Dense, Layer, Standardise, through
 from emotune.methods.training_set import UNLABELLED, TrainingSet
@@ -31,7 +32,7 @@ class Representation:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class StagedMethod(Method):
+class StagedMethod(Estimator):
     """Settings that all these methods have.
 
     z_limit: z-scores are cut off here, since a few functionals have very long tails.

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from emotune.methods.adapter import Adapter
+from emotune.methods.estimator import AdaptiveRidge
 from emotune.methods.heads import NEW_CLASS
-from emotune.methods.ridge.estimator import AdaptiveRidge
 from emotune.methods.training_set import UNLABELLED, TrainingSet, one_hot
 from tests.methods.ridge.worlds import MEANS, WIDTH, corpus, uar
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from emotune.methods.ridge.estimator import AdaptiveRidge
+from emotune.methods.estimator import AdaptiveRidge
 from emotune.methods.ridge.head import closeness
 from emotune.methods.ridge.training import Penalties, fit_discriminant
 from emotune.methods.training_set import joined

@@ -1,4 +1,4 @@
-"""The default method as a scikit-learn estimator."""
+"""The default method: train a base, then adapt it."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -14,7 +14,7 @@ from emotune.records.runtime import Progress, no_progress
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class AdaptiveRidge(Method):
+class Ridge(Method):
     """Trains on the labelled source rows and, if there are target rows, adapts to them.
 
     views: the number of equal column groups that each get a discriminant, such as 7 for whisper-small's layers.
