@@ -94,6 +94,10 @@ def test_the_starter_answers_as_predict_does(speech, tmp_path):
         ("probabilities", "tensor(float)", 1),
     ]
     assert_as_predict(session, starter, [*speech[:3], speech[0][:RATE]])
+    for samples in [], [0.5], np.zeros(RATE), [3e38, -3e38] * 5000:
+        assert answer(session, samples).sum() == pytest.approx(1)
+    for broken in np.nan, np.inf:
+        assert np.isnan(answer(session, np.append(speech[0], broken))).all()
     assert metadata(session)["terms"] == list(starter.card.terms) != []
     assert set(metadata(session)["credits"]) == {each.credit for each in starter.card.history} - {None} != set()
 
@@ -118,16 +122,20 @@ def test_the_head_is_that_of_numpy_near_and_far_from_its_training_clips(tiny, sp
     np.testing.assert_allclose([run(row)[0] for row in features], expected, atol=1e-6)
 
 
-bursts = st.lists(st.tuples(st.integers(0, 12000), st.integers(1, 5000), st.sampled_from([1e-3, 0.02, 1])), max_size=5)
+bursts = st.lists(
+    st.tuples(st.integers(0, 12000), st.integers(1, 5000), st.sampled_from([1e-3, 0.02, 0.1, 1])), max_size=5
+)
 
 
-@pytest.fixture(scope="module", params=[80, 128])
+@pytest.fixture(scope="module", params=[(80, False), (128, False), (80, True)])
 def front_end(request):
     graph = Nodes()
-    sound, gain = onnx_export._conditioned(graph)
+    sound, gain = onnx_export._conditioned(
+        graph, onnx_export._without_noisy_ends(graph) if request.param[1] else "samples"
+    )
     levelled = graph.op("Mul", sound, gain)
     return request.param, partial_session(
-        graph, levelled, *onnx_export._window(graph, levelled, request.param).values()
+        graph, levelled, *onnx_export._window(graph, levelled, *request.param).values()
     )
 
 
@@ -136,20 +144,20 @@ def front_end(request):
 @example([(0, 1, 1)], 0)
 @example([(0, 900, 1), (8399, 900, 1), (8400, 900, 1), (8401, 900, 1)], 0)
 def test_the_encoder_gets_what_numpy_gives_it(front_end, bursts, tail):
-    (mels, run), random = front_end, np.random.default_rng(0)
+    ((mels, halved), run), random = front_end, np.random.default_rng(0)
     parts = [np.r_[np.zeros(pause), level * random.choice([-1, 1], length)] for pause, length, level in bursts]
     samples = np.concatenate([*parts, np.zeros(tail)], dtype=np.float32)
-    (sound,), (levelled, *fields) = conditioned_windows(samples), run(samples)
+    (sound,), (levelled, *fields) = conditioned_windows(samples, not halved), run(samples)
     np.testing.assert_allclose(levelled, sound, rtol=1e-6, strict=True)
-    for found, expected in zip(fields, window(sound, mels), strict=True):
+    for found, expected in zip(fields, window(sound, mels, halved), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-6, strict=True)
 
 
 def test_a_long_clip_has_the_features_of_its_windows(tiny, speech):
     samples = np.concatenate([np.pad(clip, (0, RATE)) for clip in speech * 3])
     assert len(list(conditioned_windows(samples))) == 3
-    graph, (encoder, mels) = Nodes("clip_"), onnx_export._built_encoder(tiny)
-    (found,) = partial_session(graph, onnx_export._features(graph, encoder.graph, mels))(samples)
+    graph, (encoder, variant) = Nodes("clip_"), onnx_export._built_encoder(tiny)
+    (found,) = partial_session(graph, onnx_export._features(graph, encoder.graph, variant))(samples)
     np.testing.assert_allclose(found, get_extractor("whisper-tiny")(samples), atol=0.01)
 
 

@@ -14,7 +14,7 @@ from onnx import GraphProto, ModelProto, TensorProto, helper
 from emotune.dataset import extractor_of
 from emotune.features import conditioning
 from emotune.features.extractor import DEFAULT_FEATURES
-from emotune.features.variants import LOCAL_PREFIX, VARIANTS
+from emotune.features.variants import LOCAL_PREFIX, VARIANTS, Variant
 from emotune.features.whisper import window
 from emotune.features.whisper.encoder import WhisperEncoder
 from emotune.features.whisper.graph import Nodes
@@ -45,9 +45,9 @@ def export(
         raise OptionError(f"The output is an ONNX graph, but its name is {path}. Give a name that ends in .onnx.")
     model = as_model(model)
     head, names = _exportable_head(model, speaker), model.chosen_classes(classes)
-    encoder, mels = _built_encoder(model)
+    encoder, variant = _built_encoder(model)
     graph = Nodes("clip_")
-    every = _probabilities(graph, _features(graph, encoder.graph, mels), head, speaker)
+    every = _probabilities(graph, _features(graph, encoder.graph, variant), head, speaker)
     exported = helper.make_model(
         helper.make_graph(
             nodes=graph.nodes,
@@ -91,12 +91,12 @@ def _exportable_head(model: Model, speaker: str | None) -> RidgeHead:
     return head
 
 
-def _built_encoder(model: Model) -> tuple[ModelProto, int]:
-    """The graph that `predict` runs, and its number of mel bands."""
+def _built_encoder(model: Model) -> tuple[ModelProto, Variant]:
+    """The graph that `predict` runs, and its description."""
     extractor = extractor_of(model.card.features, RUNTIME)
     assert isinstance(extractor, WhisperEncoder)
     extractor(np.zeros(0, np.float32))  # Builds the graph, or refuses a damaged one.
-    return onnx.load_model_from_string(extractor.graph_path.read_bytes()), extractor.variant.mels
+    return onnx.load_model_from_string(extractor.graph_path.read_bytes()), extractor.variant
 
 
 def _metadata(model: Model, classes: tuple[str, ...], speaker: str | None) -> dict[str, str]:
@@ -114,10 +114,10 @@ def _metadata(model: Model, classes: tuple[str, ...], speaker: str | None) -> di
     return {key: json.dumps(value) for key, value in values.items() if value is not None}
 
 
-def _features(graph: Nodes, encoder: GraphProto, mels: int) -> str:
+def _features(graph: Nodes, encoder: GraphProto, variant: Variant) -> str:
     """The mean of the encoder's output over equal windows, as in `WhisperEncoder`."""
     op, body = graph.op, Nodes("window_")
-    sound, gain = _conditioned(graph)
+    sound, gain = _conditioned(graph, _without_noisy_ends(graph) if variant.halved else "samples")
     total = op("Shape", sound)
     count = op("Div", op("Add", total, conditioning.WINDOW - 1), conditioning.WINDOW)
     shortest, longer = op("Div", total, count), op("Mod", total, count)
@@ -125,7 +125,9 @@ def _features(graph: Nodes, encoder: GraphProto, mels: int) -> str:
         body.op("Add", body.op("Mul", number, shortest), body.op("Min", number, longer))
         for number in ("number", body.op("Add", "number", 1))
     )
-    for name, value in _window(body, body.op("Mul", body.op("Slice", sound, start, end), gain), mels).items():
+    for name, value in _window(
+        body, body.op("Mul", body.op("Slice", sound, start, end), gain), variant.mels, variant.halved
+    ).items():
         body.nodes.append(helper.make_node("Identity", [value], [name]))
     go_on = body.op("Identity", "going")
     loop = helper.make_graph(
@@ -138,13 +140,36 @@ def _features(graph: Nodes, encoder: GraphProto, mels: int) -> str:
     mean = op("ReduceMean", op("Loop", op("Squeeze", count), True, body=loop), [0])
     vector = op("Cast", op("Cast", op("Reshape", mean, [-1]), to=TensorProto.FLOAT16), to=_DOUBLE)
     # Samples that are not finite make this NaN. The encoder's rounding could turn them into a confident answer.
-    return op("Add", vector, op("Cast", op("Sub", gain, gain), to=_DOUBLE))
+    checksum = op("ReduceSum", op("Cast", "samples", to=_DOUBLE))
+    return op("Add", vector, op("Sub", checksum, checksum))
 
 
-def _conditioned(graph: Nodes) -> tuple[str, str]:
+def _without_noisy_ends(graph: Nodes) -> str:
+    """`conditioning.without_noisy_ends`."""
+    op, step, steps, lead = graph.op, conditioning.NOISE_STEP, conditioning.NOISE_STEPS, conditioning.ENVELOPE + 1
+    edges = op("Sub", _sounds(graph, op("Pad", "samples", [lead] * 2))[0], lead)
+    # Silence has no edges, and is kept whole.
+    first = op("Max", op("Gather", op("Concat", edges, [0], axis=0), [0]), 0)
+    sound = op("Slice", "samples", first, op("Gather", op("Concat", [_END], edges, axis=0), [-1]))
+    wide = op("Cast", op("Pad", sound, [1, steps * step]), to=_DOUBLE)
+    totals = op("Slice", op("CumSum", op("Mul", wide, wide), 0), [0], [_END], [0], [step])
+    count = op("Max", op("Sub", op("Div", op("Shape", sound), step), steps - 1), 1)
+    energy = op("Sub", op("Slice", totals, [steps], op("Add", count, steps)), op("Slice", totals, [0], count))
+    quartile = op("ReduceMax", graph.outputs("TopK", 2, energy, op("Add", op("Div", count, 4), 1), largest=0)[0])
+    threshold = op(
+        "Min",
+        op("Mul", quartile, 10 ** (conditioning.ABOVE_QUARTILE_DB / 10)),
+        op("Mul", op("ReduceMax", energy), 10 ** (-conditioning.UNDER_PEAK_DB / 10)),
+    )
+    loud = op("Squeeze", op("NonZero", op("Not", op("Less", energy, threshold))), [0])
+    start, end = op("Gather", loud, [0]), op("Add", op("Gather", loud, [-1]), steps)
+    return op("Slice", sound, op("Mul", start, step), op("Mul", end, step))
+
+
+def _conditioned(graph: Nodes, samples: str) -> tuple[str, str]:
     """The samples that `conditioned_windows` keeps, and its gain."""
     op, margin, pause = graph.op, conditioning.MARGIN, conditioning.LONGEST_PAUSE
-    padded = op("Pad", "samples", [margin + conditioning.ENVELOPE + 1] * 2)
+    padded = op("Pad", samples, [margin + conditioning.ENVELOPE + 1] * 2)
     edges, power = _sounds(graph, padded)
     # Silence has no edges, and gets those of the shortest window.
     edges = op("Concat", edges, [margin, conditioning.SHORTEST - margin], axis=0)
@@ -175,17 +200,18 @@ def _sounds(graph: Nodes, padded: str) -> tuple[str, str]:
     return op("Add", op("Squeeze", op("NonZero", changes), [0]), width // 2), op("Div", power, float(width))
 
 
-def _window(graph: Nodes, sound: str, mels: int) -> dict[str, str]:
+def _window(graph: Nodes, sound: str, mels: int, halved: bool) -> dict[str, str]:
     """The fields of `window.window`."""
-    op, stand_ins, silent = graph.op, window.STAND_INS, window.FRAMES_TO_SILENCE
-    frames = op("Add", op("Div", op("Shape", sound), window.SAMPLES_A_FRAME), 1)
+    op, silent = graph.op, window.FRAMES_TO_SILENCE
+    multiple, stand_ins = (2, window.HALVED_STAND_INS) if halved else (1, window.STAND_INS)
+    frames = op("Mul", op("Add", op("Div", op("Shape", sound), multiple * window.SAMPLES_A_FRAME), 1), multiple)
     own, count = op("Range", 0, op("Squeeze", frames), 1), op("Cast", frames, to=_DOUBLE)
     step = op("Div", op("Sub", window.POSITIONS - 1.0, count), 2.0 * stand_ins)
     spread = op("Cast", op("Add", op("Mul", np.arange(1.0, 2 * stand_ins, 2), step), count), to=_INT)
     bias = op("Cast", op("Log", op("Div", op("Sub", float(window.POSITIONS), count), float(stand_ins))), to=_FLOAT)
     share = op("Cast", op("Div", 1.0, count), to=_FLOAT)
     return {
-        "mel": _log_mel(graph, op("Pad", sound, [0, (silent + 3) * window.SAMPLES_A_FRAME]), mels),
+        "mel": _log_mel(graph, op("Pad", sound, [0, (silent + 2 + multiple) * window.SAMPLES_A_FRAME]), mels),
         "sources": op("Concat", own, op("Add", frames, np.full(stand_ins, silent)), axis=0),
         "positions": op("Concat", own, spread, axis=0),
         "key_bias": op("Concat", op("Expand", np.float32(0), frames), op("Expand", bias, [stand_ins]), axis=0),

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emotune.features.conditioning import condition, conditioned_windows, padded_span
+from emotune.features.conditioning import condition, conditioned_windows, padded_span, without_noisy_ends
 from emotune.features.distortion import distort
 from emotune.features.fingerprint import fingerprint
 
@@ -16,12 +16,27 @@ def tone(seconds):
     return (0.3 * np.sin(2 * np.pi * 220 * np.arange(int(seconds * RATE)) / RATE + 1)).astype(np.float32)
 
 
-@given(st.integers(0, 50_000), st.integers(0, 50_000), st.integers(-10, 3))
-def test_gain_and_silence_around_change_nothing(before, after, doublings):
+@given(st.integers(0, 50_000), st.integers(0, 50_000), st.integers(-10, 3), st.booleans())
+def test_gain_and_silence_around_change_nothing(before, after, doublings, noisy_ends):
     sound = tone(1) * np.hanning(RATE).astype(np.float32)
     np.testing.assert_allclose(
-        condition(np.pad(sound * 2.0**doublings, (before, after)))[0], condition(sound)[0], atol=1e-6
+        condition(np.pad(sound * 2.0**doublings, (before, after)), noisy_ends)[0],
+        condition(sound, noisy_ends)[0],
+        atol=1e-6,
     )
+
+
+@pytest.mark.parametrize("decibels", [18, 25, 32])
+def test_noise_before_and_after_the_sound_is_left_out(decibels):
+    noise = np.random.default_rng(0).normal(0, tone(1).std() * 10 ** (-decibels / 20), 4 * RATE)
+    kept = without_noisy_ends(np.pad(tone(2), RATE) + noise)
+    assert 2 <= len(kept) / RATE <= 2.2
+    assert np.sum(kept**2) >= np.sum(tone(2) ** 2)
+
+
+def test_soft_speech_before_a_shout_is_kept():
+    syllables = tone(3) * np.sin(np.pi * 4 * np.arange(3 * RATE) / RATE) ** 2
+    assert len(without_noisy_ends(np.r_[syllables / 15, tone(0.5)])) / RATE > 3.4
 
 
 def test_a_long_pause_is_cut_to_half_a_second_and_a_short_one_stays():
@@ -54,7 +69,7 @@ def test_a_span_is_a_slice_of_the_padded_clip(count, start, length):
     np.testing.assert_equal(padded_span(samples, start, start + length), np.pad(samples, 60)[60 + start :][:length])
 
 
-@pytest.mark.parametrize("work", [fingerprint, lambda samples: sum(map(len, conditioned_windows(samples)))])
+@pytest.mark.parametrize("work", [fingerprint, lambda samples: sum(map(len, conditioned_windows(samples, False)))])
 def test_a_long_clip_is_not_copied(work):
     samples = np.tile(tone(1), 1200)
     tracemalloc.start()

@@ -21,16 +21,17 @@ NOISE_STEP, NOISE_STEPS = SAMPLE_RATE // 100, 10
 ABOVE_QUARTILE_DB, UNDER_PEAK_DB = 6, 17
 
 
-def condition(samples: np.ndarray) -> list[np.ndarray]:
-    return list(conditioned_windows(samples))
+def condition(samples: np.ndarray, noisy_ends: bool = True) -> list[np.ndarray]:
+    return list(conditioned_windows(samples, noisy_ends))
 
 
-def conditioned_windows(samples: np.ndarray) -> Iterator[np.ndarray]:
+def conditioned_windows(samples: np.ndarray, noisy_ends: bool = True) -> Iterator[np.ndarray]:
     """Trim the ends, shorten long pauses, set the level, and split into equal windows of at most 21 s.
 
     Cuts are placed to the sample and relative to the clip's own loudest moment, so that neither gain nor silence
     around the clip changes the result. The whole clip is never copied.
     """
+    samples = samples if noisy_ends else without_noisy_ends(samples)
     starts, ends, power = _sounds(samples)
     if not len(starts):
         yield np.zeros(SHORTEST, np.float32)

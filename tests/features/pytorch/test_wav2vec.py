@@ -73,7 +73,7 @@ def test_it_pools_transformers_own_hidden_states(torch, tiny, sounds):
 def test_a_clip_does_not_hear_its_batch(torch, tiny, sounds):
     extractor = get_extractor(f"hf:{tiny[1]}")
     with torch.inference_mode():
-        pieces = [extractor.frontend(condition(sound)[0]) for sound in sounds]
+        pieces = [extractor.piece(condition(sound)[0]) for sound in sounds]
         together = extractor._ready(no_progress).in_batches(pieces, 10**5)
     np.testing.assert_allclose(together, [extractor(sound) for sound in sounds], atol=1e-4)
 

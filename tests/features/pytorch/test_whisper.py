@@ -9,6 +9,8 @@ from emotune.features.extractor import get_extractor
 from emotune.features.pytorch.whisper import TorchWhisper
 from emotune.features.variants import VARIANTS
 from emotune.features.whisper.checkpoint import load_checkpoint
+from emotune.features.whisper.encoder import WhisperEncoder
+from emotune.features.whisper.graph import build_graph
 from emotune.features.whisper.window import window
 from emotune.records.errors import EmotuneError, ModelError
 from emotune.records.runtime import Runtime, no_progress
@@ -57,7 +59,7 @@ def test_a_stand_in_counts_as_many_copies_of_its_frame(torch, tiny_whisper, unro
         for layer in encoder.layers:
             frames = layer(frames[None], None)[0].reshape(1500, -1)
             expected.append(torch.nn.functional.layer_norm(frames[:60], (32,)).mean(0))
-    found = unrounded._ready(no_progress).means([unrounded.frontend(sound)])[0]
+    found = unrounded._ready(no_progress).means([unrounded.piece(sound)])[0]
     np.testing.assert_allclose(found, torch.cat(expected), atol=1e-4)
 
 
@@ -67,13 +69,25 @@ def test_it_agrees_with_int8_also_past_one_window(int8, floating, sounds):
     assert distance(floating(sounds[0]), int8(sounds[1])) > 0.1
 
 
+def test_a_halved_encoder_agrees_with_int8_alone_and_in_a_batch(torch, int8, sounds):
+    halved = WhisperEncoder(replace(int8.variant, name="whisper-halved", halved=True))
+    halved.graph_path.parent.mkdir(parents=True, exist_ok=True)
+    graph = build_graph(halved.variant, load_checkpoint(int8.variant, no_progress), no_progress)
+    halved.graph_path.write_bytes(graph.SerializeToString())
+    floating = TorchWhisper(replace(int8.variant, halved=True), int8.version, "cpu")
+    with torch.inference_mode():
+        together = floating._ready(no_progress).in_batches([floating.frontend(sound)[0] for sound in sounds], 10**5)
+    for sound, found in zip(sounds, together, strict=True):
+        assert distance(found, halved(sound)) < 0.02 < distance(found, int8(sound))
+
+
 def test_the_weights_are_rounded_as_the_int8_graph_rounds_them(int8, floating, unrounded, sounds):
     assert distance(floating(sounds[2]), int8(sounds[2])) < 0.5 * distance(unrounded(sounds[2]), int8(sounds[2]))
 
 
 @pytest.mark.parametrize("batch_frames", [300, 10**5])
 def test_a_clip_does_not_hear_its_batch(torch, floating, sounds, batch_frames):
-    pieces = [floating.frontend(condition(sound)[0]) for sound in sounds]
+    pieces = [floating.piece(condition(sound)[0]) for sound in sounds]
     with torch.inference_mode():
         together = floating._ready(no_progress).in_batches(pieces, batch_frames)
     np.testing.assert_allclose(together, [floating(sound) for sound in sounds], atol=2e-5)
@@ -120,7 +134,7 @@ def test_cuda_agrees_with_float32(int8, floating, clips):
 @pytest.mark.usefixtures("cuda")
 def test_batches_shrink_to_the_free_memory(torch, int8, floating, sounds):
     network = TorchWhisper(int8.variant, int8.version, "cuda")._ready(no_progress)
-    pieces, network.batch_frames = [floating.frontend(sounds[2])] * 1000, 10**6
+    pieces, network.batch_frames = [floating.piece(sounds[2])] * 1000, 10**6
     pieces = [piece._replace(inputs=piece.inputs._replace(mel=np.float16(piece.inputs.mel))) for piece in pieces]
     expected, total = network.means(pieces[:1]), torch.cuda.mem_get_info()[1]
     try:

@@ -3,6 +3,7 @@
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -34,14 +35,18 @@ class Pooler(Protocol):
 
 
 # It is sent to other processes, so it must be a plain function or a partial of one.
-Frontend = Callable[[np.ndarray], Piece]
+Frontend = Callable[[np.ndarray], list[Piece]]
 Decoded = tuple[Analysis, list[Piece]]
+
+
+def _pieces(samples: np.ndarray, piece: Callable[[np.ndarray], Piece], noisy_ends: bool) -> list[Piece]:
+    return list(map(piece, condition(samples, noisy_ends)))
 
 
 def decode_job(job: Job | None, frontend: Frontend) -> Decoded:
     """All of a job that the CPU does. There are no pieces if no vector is to be made."""
     analysis, samples = screened(job) if job else (Analysis(), None)
-    return analysis, [] if samples is None else list(map(frontend, condition(samples)))
+    return analysis, [] if samples is None else frontend(samples)
 
 
 def decode_jobs(jobs: Iterable[Job | None], frontend: Frontend) -> list[Decoded]:
@@ -53,8 +58,9 @@ class TorchEncoder(Extractor):
 
     dtype = np.float16
 
-    def __init__(self, variant: Variant, version: str, device: str, frontend: Frontend) -> None:
-        self.variant, self.name, self.version, self.frontend = variant, variant.name, version, frontend
+    def __init__(self, variant: Variant, version: str, device: str, piece: Callable[[np.ndarray], Piece]) -> None:
+        self.variant, self.name, self.version, self.piece = variant, variant.name, version, piece
+        self.frontend: Frontend = partial(_pieces, piece=piece, noisy_ends=not variant.halved)
         self.views = len(variant.pooled_layers)
         self.device = device
         self.batched = device != "cpu"
@@ -74,7 +80,7 @@ class TorchEncoder(Extractor):
         self._ready(progress)
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
-        return self._means(list(map(self.frontend, condition(samples)))).mean(axis=0)
+        return self._means(self.frontend(samples)).mean(axis=0)
 
     def finish(self, decoded: Iterable[Decoded]) -> Iterator[Analysis]:
         """Add the vectors, in order. Some hundred clips are gathered at a time, so that like lengths share a batch."""

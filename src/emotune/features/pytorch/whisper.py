@@ -14,8 +14,8 @@ from emotune.records.errors import ModelError
 from emotune.records.runtime import Progress, cache_folder
 
 
-def _piece(sound: np.ndarray, mels: int, precision: str) -> Piece:
-    whole = window(sound, mels)
+def _piece(sound: np.ndarray, variant: Variant, precision: str) -> Piece:
+    whole = window(sound, variant.mels, variant.halved)
     return Piece(len(whole.sources), whole._replace(mel=whole.mel.astype(precision)))
 
 
@@ -29,7 +29,7 @@ def _fresh_weights(variant: Variant, progress: Progress) -> dict[str, np.ndarray
 class TorchWhisper(TorchEncoder):
     def __init__(self, variant: Variant, version: str, device: str) -> None:
         precision = "float32" if device == "cpu" else "float16"
-        super().__init__(variant, version, device, partial(_piece, mels=variant.mels, precision=precision))
+        super().__init__(variant, version, device, partial(_piece, variant=variant, precision=precision))
 
     def load(self, progress: Progress) -> Pooler:
         from emotune.features.pytorch.whisper_network import WhisperNetwork

@@ -9,11 +9,11 @@ from transformers import WhisperConfig
 from transformers.models.whisper.modeling_whisper import WhisperEncoderLayer
 
 from emotune.features.pytorch.network import Network, frames_of, pooled
-from emotune.features.variants import Variant
+from emotune.features.variants import HALVED_AFTER, Variant
 from emotune.features.whisper.window import POSITIONS, Window
 
-# The fast attention kernels take a bias as it is only if its length is a multiple of this.
-_ALIGNMENT = 16
+# The fast attention kernels take a bias as it is only if its length is a multiple of 16, also once halved.
+_ALIGNMENT = 32
 
 
 class WhisperNetwork(Network):
@@ -48,6 +48,9 @@ class WhisperNetwork(Network):
             frames = frames_of(layer(frames, attention_mask=bias))
             if number in self.variant.pooled_layers:
                 means.append(pooled(frames, pooling))
+            if self.variant.halved and number == HALVED_AFTER:
+                frames, pooling = (frames[:, ::2] + frames[:, 1::2]) / 2, 2 * pooling[:, ::2]
+                bias = bias[..., ::2].contiguous()
         return torch.cat(means, dim=1)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from emotune.features.conditioning import conditioned_windows, without_noisy_ends
+from emotune.features.conditioning import conditioned_windows
 from emotune.features.extractor import Extractor
 from emotune.features.variants import LOCAL_PREFIX, VARIANTS, Variant, local_variant
 from emotune.features.whisper.window import window
@@ -55,7 +55,7 @@ class WhisperEncoder(Extractor):
     def on_cores(self, samples: np.ndarray, cores: int) -> np.ndarray:
         # One window a call: int8 activation scales are per tensor, so clips in a batch would change each other.
         session, halved = self._session(cores), self.variant.halved
-        sounds = conditioned_windows(without_noisy_ends(samples) if halved else samples)
+        sounds = conditioned_windows(samples, noisy_ends=not halved)
         windows = (window(sound, self.variant.mels, halved) for sound in sounds)
         return np.mean([session.run(None, part._asdict())[0] for part in windows], axis=0).ravel()
 

@@ -82,9 +82,10 @@ class Nodes:
 
     def op(self, kind: str, *inputs: ArrayLike, **attributes: Any) -> str:
         """Add a node, and return its output's name. Text names a value, and any other input becomes a constant."""
-        return self._node(kind, inputs, 1, attributes)[0]
+        return self.outputs(kind, 1, *inputs, **attributes)[0]
 
-    def _node(self, kind: str, inputs: tuple[ArrayLike, ...], count: int, attributes: Any) -> list[str]:
+    def outputs(self, kind: str, count: int, *inputs: ArrayLike, **attributes: Any) -> list[str]:
+        """The same for a node with several outputs."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         outputs = [f"{self._prefix}{kind}_{len(self.nodes)}_{index}" for index in range(count)]
         domain = _RUNTIME_DOMAIN if kind in _RUNTIME_OPERATORS else ""
@@ -153,7 +154,7 @@ class _Encoder(Nodes):
         # Spelled out, because with a bias that is quicker than the runtime's MultiHeadAttention.
         size = self.variant.width // self.variant.heads
         heads = self.op("Transpose", self.op("Reshape", fused, _ints(-1, 3 * self.variant.heads, size)), perm=[1, 0, 2])
-        queries, keys, values = self._node("Split", (heads,), 3, {"axis": 0, "num_outputs": 3})
+        queries, keys, values = self.outputs("Split", 3, heads, axis=0, num_outputs=3)
         scores = self.op("Add", self.op("FusedMatMul", queries, keys, transB=1, alpha=size**-0.5), self.key_bias)
         mixed = self.op("Transpose", self.op("MatMul", self.op("Softmax", scores), values), perm=[1, 0, 2])
         attended = self.op("Reshape", mixed, _ints(1, -1, self.variant.width))

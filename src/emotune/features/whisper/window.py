@@ -37,9 +37,9 @@ class Window(NamedTuple):
 
 def window(sound: np.ndarray, mels: int, halved: bool = False) -> Window:
     """For a `halved` encoder, the clip's frames and the stand-ins each come in pairs."""
-    step, stand_ins = (2, HALVED_STAND_INS) if halved else (1, STAND_INS)
-    frames = (len(sound) // (step * SAMPLES_A_FRAME) + 1) * step
-    mel = log_mel(np.pad(sound, (0, (FRAMES_TO_SILENCE + 2 + step) * SAMPLES_A_FRAME)), mels)
+    multiple, stand_ins = (2, HALVED_STAND_INS) if halved else (1, STAND_INS)
+    frames = (len(sound) // (multiple * SAMPLES_A_FRAME) + 1) * multiple
+    mel = log_mel(np.pad(sound, (0, (FRAMES_TO_SILENCE + 2 + multiple) * SAMPLES_A_FRAME)), mels)
     spread = np.linspace(frames, POSITIONS - 1, 2 * stand_ins + 1)[1::2].astype(np.int64)
     own, counts = np.arange(frames, dtype=np.int64), (frames, stand_ins)
     return Window(
