@@ -125,3 +125,24 @@ def test_ratings_of_audio_are_predicted_followed_over_time_and_summarised(exampl
     with pytest.raises(OptionError, match="gives ratings"):
         run(f"timeline {call} -o call.TextGrid")
     assert any("arousal" in name for name in read(run(f"summary {call} --format csv").stdout)[0])
+
+
+def test_ratings_are_scored_on_the_test_split_and_a_rating_that_it_lacks_is_left_out():
+    whole, splits = rated(1, 120), ["train"] * 60 + ["dev"] * 30 + ["test"] * 30
+    clips = [
+        clip._replace(fold=split, ratings=clip.ratings[split == "test" :])
+        for clip, split in zip(whole.clips, splits, strict=True)
+    ]
+    result = emotune.evaluate(whole.with_clips(clips), ratings="arousal,valence")
+    assert [(score.rating, score.clips) for score in result.scores] == [("valence", 30)]
+    assert [score.rating for score in result.other_splits["dev"]] == ["arousal", "valence"]
+    predicted = np.array([row["predicted_valence"] for row in result.rows])
+    assert result.ccc == pytest.approx(concordance(values(whole, "valence")[90:], predicted), abs=1e-3)
+
+
+def test_options_that_ratings_cannot_follow_are_refused(examples):
+    clips = [clip._replace(ratings=(("arousal", 1.0),)) for clip in emotune.corpus(examples / "labels.csv").clips]
+    with pytest.raises(OptionError, match="2 feature sets"):
+        emotune.evaluate(clips, ratings="arousal", features="prosody204,emobase988")
+    with pytest.raises(OptionError, match="gives classes, not ratings"):
+        emotune.evaluate(clips, ratings="arousal", model=emotune.load())

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from emotune.adaptation import suggest
     from emotune.checks.run import check
-    from emotune.comparison import compare
     from emotune.dataset import extract_features
-    from emotune.evaluation import evaluate
+    from emotune.evaluation.comparison import compare
+    from emotune.evaluation.run import evaluate
     from emotune.frames import to_frame
     from emotune.inputs import corpus
     from emotune.methods.catalog import make_method
@@ -37,9 +37,9 @@ _HOMES = {
     "Splitting": "records.clips",
     "adapt": "recognizer",
     "check": "checks.run",
-    "compare": "comparison",
+    "compare": "evaluation.comparison",
     "corpus": "inputs",
-    "evaluate": "evaluation",
+    "evaluate": "evaluation.run",
     "export": "onnx_export",
     "extract_features": "dataset",
     "load": "recognizer",

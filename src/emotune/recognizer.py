@@ -40,9 +40,8 @@ from emotune.records.runtime import RUNTIME, Runtime
 
 if TYPE_CHECKING:
     from emotune.adaptation import AdaptationSummary
-    from emotune.evaluation import Evaluation
+    from emotune.evaluation.results import Evaluation, RatingEvaluation
     from emotune.formats.timeline.turns import Turn
-    from emotune.ratings import RatingEvaluation
     from emotune.timeline import LiveTimeline, RecordingResult, Timeline
 
 
@@ -238,7 +237,7 @@ class Recognizer(Model):
         runtime: Runtime = RUNTIME,
     ) -> Evaluation | RatingEvaluation:
         """`emotune.evaluate` with this model."""
-        from emotune.evaluation import evaluate
+        from emotune.evaluation.run import evaluate
 
         return evaluate(
             target, model=self, classes=classes, folds=folds, curve=curve, seed=seed, reading=reading, runtime=runtime

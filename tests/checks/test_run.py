@@ -52,7 +52,10 @@ def test_every_fault_is_found_even_with_warnings_off_and_a_warm_cache(untidy, ca
 def test_the_command_fails_on_bad_files_in_text_and_in_json(untidy):
     text, data = run(untidy[0]), run(untidy[0], "--json")
     assert text.exit_code == data.exit_code == 1
-    assert "Missing 1, broken 1, damaged 1, without speech 1, extra copies 1, near spellings 2." in text.stdout
+    assert (
+        "Found 1 missing clip, 1 broken clip, 1 damaged file, 1 clip without speech, 1 duplicate, 2 doubtful"
+        in text.stdout
+    )
     found = json.loads(data.stdout)
     assert (found["ok"], found["clips"], found["hours"]) == (False, 8, pytest.approx(untidy[1] / 3600, rel=0.01))
     assert [clip["label"] for clip in found["duplicates"][0]["clips"]] == ["anger", "sadness"]
@@ -63,7 +66,7 @@ def test_copies_and_silence_alone_do_not_fail(untidy, tmp_path):
         shutil.copy(untidy[0].parent / name, tmp_path)
     result = run(tmp_path)
     assert result.exit_code == 0
-    assert "without speech 1, extra copies 1" in result.stdout
+    assert "Found 1 clip without speech, 1 duplicate." in result.stdout
 
 
 def test_without_an_encoder_the_rest_is_still_checked(examples, monkeypatch):
@@ -93,7 +96,7 @@ def test_a_feature_table_with_a_wrong_label_that_a_copy_repeats(tmp_path):
     assert [(each["path"], each["likely"]) for each in found["suspects"]] == [("clip0", "anger")]
     assert [(each["path"], each["status"]) for each in found["problems"]] == [("clip119", "broken")]
     assert (found["judged"], found["hours"], len(found["duplicates"])) == (118, None, 1)
-    assert "doubtful labels 1 of 118 judged" in " ".join(run(tmp_path / "table.csv").stdout.split())
+    assert "Of the 118 labels that were checked, 1 may be wrong" in " ".join(run(tmp_path / "table.csv").stdout.split())
 
 
 def test_a_wrong_label_in_real_speech(shared):
@@ -102,3 +105,10 @@ def test_a_wrong_label_in_real_speech(shared):
     flipped = clips[0]._replace(label={"anger": "sadness", "sadness": "anger"}[clips[0].label])
     result = emotune.check([flipped, *clips[1:]], features="prosody204")
     assert [(each.clip, each.likely) for each in result.suspects] == [(flipped, clips[0].label)]
+
+
+def test_the_clips_without_speech_are_those_that_predict_refuses(shared):
+    clips = emotune.corpus(shared / "corpora/manifests/sounds.csv").clips[::12]
+    refused = {each.path for each in emotune.load().predict(clips) if each.status == "no_speech"}
+    with_encoder, without = ({each.clip.path for each in emotune.check(clips, labels=on).problems} for on in (1, 0))
+    assert with_encoder == refused != without

@@ -10,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 import emotune
 from emotune.adaptation import AdaptationSummary
-from emotune.evaluation import CrossCorpus, CurvePoint, Evaluation
+from emotune.evaluation.results import CrossCorpus, CurvePoint, Evaluation
 from emotune.formats.corpus import read_corpus
 from emotune.records.clips import Clip, Waveform
 from emotune.records.document import Heading, Sound
@@ -65,7 +65,7 @@ def test_a_report_holds_what_applies(result):
     plain = replace(result, curve=(), picture={}, cross_corpus=None, scores=result.scores[:1])
     assert headings(evaluation_document(plain, full=True)) == ["Scores", "Protocol", *always]
     text = as_text(evaluation_document(result))
-    assert all(part in text for part in ("The protocol.", "A note.", "Against ridge", "number of labels"))
+    assert all(part in text for part in ("The protocol.", "A note.", "Compared with ridge", "number of labels"))
     assert "Errors" not in text
 
 
@@ -82,7 +82,7 @@ def test_scores_by_speaker_match_scikit_learn_and_the_lowest_come_first(result):
 def test_verdicts_follow_the_paired_intervals(result):
     same = replace(result.scores[0], system="knn")
     document = evaluation_document(replace(result, scores=(*result.scores, same)), full=True)
-    assert [row[-1] for row in block(document, "Against").rows] == ["worse", "no clear difference"]
+    assert [row[-1] for row in block(document, "Compared with").rows] == ["worse", "no clear difference"]
     assert [(row[0], row[-1]) for row in block(document, "What adapting adds").rows] == [("0 labels", "better")]
 
 
@@ -163,4 +163,4 @@ def test_reports_name_the_model_count_what_was_left_out_and_explain_uar(examples
         (evaluation_document(adapted.evaluate(clips, classes="anger,sadness"), full=True), "), adapted to ", 33),
     ):
         text = " ".join(as_text(document).split())
-        assert all(part in text for part in (model, f"Left out: {count} clips", "unweighted average recall"))
+        assert all(part in text for part in (model, f"{count} clips were left out", "unweighted average recall"))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from emotune import Clip, make_method
 from emotune.methods.adapter import held_out
 from emotune.records.errors import CorpusError
-from emotune.records.runtime import no_progress
+from emotune.records.runtime import Runtime
 from emotune.scoring.folds import make_folds
 from emotune.scoring.protocols import cross_validate
 from tests.methods.ridge.worlds import corpus
@@ -67,8 +67,16 @@ def test_shuffling_a_folds_labels_changes_nothing_that_is_fitted_for_it(method):
     fold, labels = folds.of_row == 3, data.labels.copy()
     labels[fold] = np.random.default_rng(0).permutation(labels[fold])
     plain, shuffled = (
-        cross_validate(make_method(method), d, folds, no_progress) for d in (data, data.with_labels(labels))
+        cross_validate(make_method(method), d, folds, Runtime(jobs=2)) for d in (data, data.with_labels(labels))
     )
     for setting, found in plain.items():
         np.testing.assert_array_equal(found[fold], shuffled[setting][fold])
         assert not np.array_equal(found[~fold], shuffled[setting][~fold])
+
+
+def test_folds_that_share_the_cores_give_what_they_give_one_by_one():
+    data = corpus(1)
+    folds = folds_of(data.speakers.tolist())
+    one, three = (cross_validate(make_method("ridge"), data, folds, Runtime(jobs=jobs)) for jobs in (1, 3))
+    for setting in ("alone", "enrolled"):
+        np.testing.assert_allclose(one[setting], three[setting], atol=1e-4)

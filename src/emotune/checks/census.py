@@ -47,16 +47,16 @@ def remarks(clips: Sequence[Clip], seconds: np.ndarray) -> Iterator[str]:
         yield f"Classes with fewer than {FEWEST_A_CLASS} clips are hard to learn or to score: {_some(rare)}."
     if unknown := sum(clip.speaker is None for clip in clips):
         yield (
-            f"Clips without a speaker: {unknown:,}. With a speaker column, evaluation keeps voices apart and "
-            "adaptation usually gains more."
+            f"The speaker is unknown for {unknown:,} of the clips. With a speaker column, evaluation keeps voices "
+            "apart and adaptation usually gains more."
         )
     folds = Counter(speaker for speaker, _ in {(c.speaker, c.fold) for c in clips if c.fold is not None} if speaker)
     if shared := sorted(speaker for speaker, count in folds.items() if count > 1):
         yield f"Speakers in more than one fold make scores too high: {_some(shared)}."
     if long := int((seconds > _LONG_SECONDS).sum()):
         yield (
-            f"Clips longer than {_LONG_SECONDS} s: {long:,}. Each gets one label, whereas 'emotune timeline' follows "
-            "emotion through a recording."
+            f"'emotune predict' gives one label even to a clip of over {_LONG_SECONDS} s, of which you have {long:,}. "
+            "'emotune timeline' follows emotion through a long recording."
         )
 
 

@@ -70,7 +70,8 @@ def evaluate(
     runtime: Runtime,
 ) -> None:
     """Score a model, a method within a corpus, or transfer from --source corpora."""
-    from emotune import evaluation
+    from emotune.evaluation import run
+    from emotune.evaluation.results import Evaluation
     from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
     from emotune.model_file import as_model
     from emotune.report.evaluation import evaluation_document, group_table, rating_document
@@ -87,7 +88,7 @@ def evaluate(
     outputs = Outputs("evaluate", force, [output, report], [*targets, *sources], [model])
     for column in by or ():
         groups_of(targets[0][1].clips, column)  # Refuses a wrong name before the slow part.
-    result = evaluation.evaluate(
+    result = run.evaluate(
         targets[0][1],
         model=finished,
         method=method,
@@ -103,7 +104,7 @@ def evaluate(
     )
 
     def document(full: bool) -> Document:
-        if not isinstance(result, evaluation.Evaluation):
+        if not isinstance(result, Evaluation):
             return rating_document(result, by or ())
         made = evaluation_document(result, full=full, audio=report_audio)
         return replace(made, blocks=[*made.blocks, *(group_table(result, column) for column in by or ())])
@@ -145,7 +146,7 @@ def compare(
     runtime: Runtime,
 ) -> None:
     """Train on each corpus and score on each, for any methods and feature sets. The report has heat maps."""
-    from emotune import comparison
+    from emotune.evaluation import comparison
     from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
     from emotune.report.comparison import as_latex, comparison_document
     from emotune.report.html import write_report

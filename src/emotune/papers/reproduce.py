@@ -16,6 +16,7 @@ from emotune.records.clips import READING, Corpus, ReadOptions
 from emotune.records.errors import CorpusError, ModelError, require_extra
 from emotune.records.labels import Classes, parse_classes
 from emotune.records.runtime import RUNTIME, Runtime
+from emotune.scoring.folds import shared_classes
 from emotune.training import labelled_features
 
 logger = logging.getLogger(__name__)
@@ -94,11 +95,7 @@ def _features(
     corpora: Sequence[Corpus], features: str | None, classes: Sequence[str] | None, default: bool, runtime: Runtime
 ) -> tuple[list[Features], list[Features]]:
     """The labelled, usable clips of each corpus, in the paper's features and, if asked, in the default method's."""
-    kept = classes or sorted(set.intersection(*(set(each.classes) for each in corpora)))
-    if len(kept) < 2 or not all(set(kept) <= set(each.classes) for each in corpora):
-        found = "; ".join(f"{each.name} has {', '.join(each.classes) or 'no labels'}" for each in corpora)
-        needed = ", ".join(classes) if classes else "the same two classes or more"
-        raise CorpusError(f"Every corpus needs labelled clips of {needed}, but {found}.")
+    kept = shared_classes(corpora, classes)
     chosen = feature_set(features, corpora[0], runtime)
     parts = labelled_features(corpora, kept, chosen, runtime)
     if len(parts) == 2 and are_among(parts[0].fingerprints, parts[1].fingerprints).all():

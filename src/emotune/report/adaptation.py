@@ -23,7 +23,7 @@ def adaptation_document(summary: AdaptationSummary, *, full: bool = False, audio
     blocks: list[Block] = [Paragraph(" ".join(summary.steps))]
     if full and summary.base:
         blocks.append(Paragraph(f"The base model is {model_name(summary.base)}."))
-        blocks.append(left_out(summary.left_out, "being of another class, unreadable or without speech"))
+        blocks.append(left_out(summary.left_out, "of another class, broken or without speech"))
     if full and summary.after:
         blocks += [Heading("Estimate"), *([UAR_EXPLAINED] if summary.estimates else []), *_estimate(summary)]
         blocks += [Heading("Predictions"), _shares(summary), _counts(summary)]
@@ -42,12 +42,15 @@ def _estimate(summary: AdaptationSummary) -> Iterator[Block]:
         return
     yield score_table(f"Held-out estimate in %, on {counted(len(summary.clips), 'labelled clip')}", summary.estimates)
     text = (
-        "Each clip was scored by a model that had not been given its label. Suggested clips are not a random sample, "
-        "so an estimate from those can be off."
+        "Each clip was scored by a model that had not been given its label. If the clips were suggested, they are not "
+        "a random sample, and the estimate can be off."
     )
     if len(summary.estimates) > 1:
         change, interval, verdict = difference(summary.estimates[-1], summary.estimates[0])
-        text = f"UAR changed by {change} points, with a paired 95 % interval of {interval}: {verdict}. {text}"
+        text = (
+            f"The unweighted average recall (UAR) changed by {change} points, with a paired 95 % interval of "
+            f"{interval}: {verdict}. {text}"
+        )
     yield Paragraph(text)
     yield from caveats(summary.estimates[0])
 
@@ -80,9 +83,11 @@ def model_document(model: Model) -> Document:
         [each.role, each.corpus, str(each.clips), str(each.labelled), str(each.speakers), each.terms or "its owner's"]
         for each in card.history
     ]
-    kept = []
+    remarks = [each.credit for each in card.history if each.credit]
+    if card.alert:
+        remarks.append(card.alert.described())
     if model.adaptation:
-        kept.append(
+        remarks.append(
             f"It keeps the features, labels and speaker ids of {counted(len(model.adaptation.speakers), 'clip')}, so "
             "that it can be updated. For a copy without them, adapt with --final."
         )
@@ -97,9 +102,7 @@ def model_document(model: Model) -> Document:
         [
             Paragraph(f"{'Ratings' if card.ratings else 'Classes'}: {', '.join(card.classes)}"),
             Table("Fitted on", ["role", "corpus", "clips", "labelled", "speakers", "terms"], rows),
-            *(Paragraph(each.credit) for each in card.history if each.credit),
-            *([Paragraph(card.alert.described())] if card.alert else []),
-            *map(Paragraph, kept),
+            *map(Paragraph, remarks),
             Paragraph(terms),
         ],
     )

@@ -7,7 +7,7 @@ from typing import TypeVar
 from emotune.checks.census import Confounding
 from emotune.checks.findings import CorpusCheck, Duplicates
 from emotune.records.document import Block, Document, Heading, Paragraph, Table
-from emotune.report.wording import clip_name, counted
+from emotune.report.wording import clip_name, counted, duration
 
 T = TypeVar("T")
 _MOST_ROWS = 30
@@ -29,10 +29,10 @@ def _table(title: str, header: Sequence[str], items: Sequence[T], row: Callable[
 
 def _contents(result: CorpusCheck) -> Iterator[Block]:
     corpus = result.corpus
-    size = counted(len(corpus.columns), "feature") if corpus.columns else f"{_duration(result.seconds)} of audio"
+    size = counted(len(corpus.columns), "feature") if corpus.columns else f"{duration(result.seconds)} of audio"
     yield Paragraph(
         f"Read {counted(len(corpus), 'clip')} ({corpus.layout}), with {size} and "
-        f"{counted(len(result.speakers), 'known speaker')}. Labelled: {result.labelled:,}."
+        f"{counted(len(result.speakers), 'known speaker')}. Of the clips, {result.labelled:,} have a label."
         + (f" Terms: {corpus.terms}." if corpus.terms else "")
     )
     rows = [
@@ -59,7 +59,7 @@ def _findings(result: CorpusCheck) -> Iterator[Block]:
         lambda each: [clip_name(each.clip), each.status, each.cause],
     )
     yield from _table(
-        "Duplicates, which evaluate keeps on one side of a split",
+        "Duplicates, which are never both trained on and scored",
         ["clip", "same recording as", "they disagree in"],
         sorted(result.duplicates, key=lambda each: not each.conflicts),
         _copies,
@@ -101,19 +101,16 @@ def _confounding(found: Confounding) -> Iterator[Block]:
 
 def _verdict(result: CorpusCheck) -> str:
     statuses = Counter(problem.status for problem in result.problems)
-    counts = {
-        **{status: statuses[status] for status in ("missing", "broken", "damaged")},
-        "without speech": statuses["no_speech"],
-        "extra copies": sum(len(each.clips) - 1 for each in result.duplicates),
-        "near spellings": len(result.spellings),
-    }
-    tally = ", ".join(f"{name} {count:,}" for name, count in counts.items()).capitalize()
+    counts = [
+        (statuses["missing"], "missing clip", ""),
+        (statuses["broken"], "broken clip", ""),
+        (statuses["damaged"], "damaged file", ""),
+        (statuses["no_speech"], "clip", " without speech"),
+        (sum(len(each.clips) - 1 for each in result.duplicates), "duplicate", ""),
+        (len(result.spellings), "doubtful spelling", ""),
+    ]
+    found = ", ".join(counted(count, noun) + ending for count, noun, ending in counts if count)
+    files = f"Found {found}." if found else "Found no bad files, duplicates or doubtful spellings."
     if not result.judged:
-        return f"{tally}. Wrong labels were not searched for."
-    return f"{tally}, doubtful labels {len(result.suspects):,} of {result.judged:,} judged."
-
-
-def _duration(seconds: float) -> str:
-    if seconds >= 3600:
-        return f"{seconds / 3600:,.2f} hours"
-    return f"{seconds / 60:.1f} minutes" if seconds >= 60 else f"{seconds:.1f} seconds"
+        return f"{files} Wrong labels were not searched for."
+    return f"{files} Of the {result.judged:,} labels that were checked, {len(result.suspects):,} may be wrong."

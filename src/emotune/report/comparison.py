@@ -2,7 +2,7 @@
 
 import math
 
-from emotune.comparison import Comparison
+from emotune.evaluation.comparison import Comparison
 from emotune.records.document import Block, Document, Heatmap, Paragraph, Table
 from emotune.report.scores import interval
 from emotune.report.wording import percentage, printable, system_name
@@ -16,8 +16,10 @@ _LATEX = str.maketrans(
 def comparison_document(result: Comparison) -> Document:
     blocks: list[Block] = [
         Paragraph(
-            f"UAR in % over {', '.join(result.classes)}. The diagonal is cross-validation. Alone: nothing of the "
-            "scored clips is used. 0 labels: the model is adapted to them without their labels."
+            f"Scores are the unweighted average recall (UAR) in %, over {', '.join(result.classes)}. The diagonal is "
+            'cross-validation within a corpus. In the setting "alone", the model is scored as it was trained. In '
+            '"0 labels", it is first adapted to the scored corpus without its labels. Any other setting adds that '
+            "many random labels, from clips that are not being scored."
         )
     ]
     for (method, features, setting), cells in result.matrices().items():
@@ -30,7 +32,7 @@ def comparison_document(result: Comparison) -> Document:
     ]
     header = ["source", "target", "method", "features", "setting", "UAR", "95 % interval"]
     return Document(
-        "Comparison across corpora", [*blocks, Table("Every cell", header, rows), Paragraph(_origin(result))]
+        "Comparison across corpora", [*blocks, Table("All scores", header, rows), Paragraph(_origin(result))]
     )
 
 
@@ -54,7 +56,8 @@ def as_latex(result: Comparison) -> str:
 
 
 def _origin(result: Comparison) -> str:
-    made = f"Made by emotune {result.version} with the seeds {', '.join(map(str, result.seeds))}"
+    seeds = f"seed{'s' if len(result.seeds) > 1 else ''} {', '.join(map(str, result.seeds))}"
+    made = f"Made by emotune {result.version} with the {seeds}"
     return f"{made}: {result.command}" if result.command else f"{made}."
 
 

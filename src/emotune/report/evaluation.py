@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from emotune.evaluation import CrossCorpus, CurvePoint, Evaluation
-from emotune.ratings import RatingEvaluation
+from emotune.evaluation.results import CrossCorpus, CurvePoint, Evaluation, RatingEvaluation
 from emotune.records.document import Block, Document, Heading, Heatmap, Paragraph, Plot, Series, Table
 from emotune.report.scores import (
     UAR_EXPLAINED,
+    UAR_HEADER,
     caveats,
     confusion,
     details,
@@ -16,11 +16,13 @@ from emotune.report.scores import (
     model_name,
     picture_blocks,
     score_table,
+    uar_cells,
 )
 from emotune.report.wording import counted, percentage, system_name
 from emotune.scoring.metrics import RatingScore
 
 _UAR = "UAR (%)"
+_DIFFERENCE = ("UAR difference", "paired 95 % interval", "verdict")
 
 
 def evaluation_document(result: Evaluation, *, full: bool = False, audio: bool = False) -> Document:
@@ -34,14 +36,14 @@ def _summary(result: Evaluation) -> Iterator[Block]:
     speakers, classes = len({clip.speaker for clip in result.clips} - {None}), len(first.recall)
     clips = counted(len(result.clips), "clip") + (f" of {counted(speakers, 'speaker')}" if speakers else "")
     yield Paragraph(
-        f"UAR is {first.uar:.1f} % ({interval(first)}) for {system_name(first.system)} in the setting "
-        f'"{first.setting}", on {clips} in {counted(classes, "class")}. '
-        f"Guessing gives {100 / len(first.classes):.1f} %."
+        f"The unweighted average recall (UAR) is {first.uar:.1f} %, with a 95 % interval of {interval(first)}. "
+        f"Guessing gives {100 / len(first.classes):.1f} %. This is for {system_name(first.system)} in the setting "
+        f'"{first.setting}", on {clips} in {counted(classes, "class")}.'
     )
     if agreed := result.agreement:
         yield Paragraph(
             f"On {counted(agreed.clips, 'clip')} with several votes, two raters choose the same class "
-            f"{agreed.raters:.1f} % of the time, and the model the same as a rater {agreed.model:.1f} %."
+            f"{agreed.raters:.1f} % of the time. The model agrees with a rater {agreed.model:.1f} % of the time."
         )
     if result.alert:
         precision, recall, false_alarms = ("unknown" if each is None else f"{each:.1f} %" for each in result.alert[1:])
@@ -68,7 +70,7 @@ def _full(result: Evaluation, audio: bool) -> Iterator[Block]:
     own = [score for score in result.scores if score.system == first.system]
     if result.model:
         yield Paragraph(f"The model is {model_name(result.model)}.")
-    causes = "being unlabelled, of another class or split, unreadable, without speech, or known to the model"
+    causes = "unlabelled, of another class or split, broken, without speech, or among those the model was fitted on"
     yield left_out(result.left_out, causes)
     yield UAR_EXPLAINED
     yield Heading("Scores")
@@ -78,7 +80,7 @@ def _full(result: Evaluation, audio: bool) -> Iterator[Block]:
         yield _score_bars(result)
     yield from _comparisons(result)
     if gains := [[score.setting, *difference(score, first)] for score in own[1:]]:
-        header = ["setting", "UAR difference", "paired 95 % interval", "verdict"]
+        header = ["setting", *_DIFFERENCE]
         yield Table(f'What adapting adds to {system_name(first.system)}, against "{first.setting}"', header, gains)
     yield Heading("Protocol")
     yield Paragraph(result.protocol)
@@ -122,8 +124,8 @@ def _series(name: str, points: Sequence[tuple[float, float, float, float]]) -> S
 def _comparisons(result: Evaluation) -> Iterator[Block]:
     if pairs := result.comparisons():
         rows = [[system_name(score.system), score.setting, *difference(score, first)] for score, first in pairs]
-        header = ["system", "setting", "UAR difference", "paired 95 % interval", "verdict"]
-        yield Table(f"Against {system_name(result.scores[0].system)}, on the same clips", header, rows)
+        header = ["system", "setting", *_DIFFERENCE]
+        yield Table(f"Compared with {system_name(result.scores[0].system)} on the same clips", header, rows)
 
 
 def _curve(curve: Sequence[CurvePoint]) -> Iterator[Block]:
@@ -133,7 +135,7 @@ def _curve(curve: Sequence[CurvePoint]) -> Iterator[Block]:
         for choice in dict.fromkeys(point.choice for point in curve)
     ]
     yield Heading("Label curve")
-    yield Paragraph("The score after labelling so many clips, drawn at random or chosen by 'emotune suggest'.")
+    yield Paragraph("How the score grows as clips are labelled, at random or as 'emotune suggest' picks them.")
     yield Plot("UAR by number of labels", "lines", "labels (not to scale)", _UAR, series, [*map(str, counts)])
     yield _curve_table(curve)
 
@@ -158,27 +160,22 @@ def _cross_corpus(matrix: CrossCorpus) -> Iterator[Block]:
 
 def group_table(result: Evaluation, column: str) -> Table:
     rows = [
-        [
-            name,
-            f"{len(score.truth):,}",
-            system_name(score.system),
-            score.setting,
-            percentage(score.uar),
-            interval(score),
-        ]
+        [name, f"{len(score.truth):,}", *uar_cells(score)]
         for name, scores in result.by(column).items()
         for score in scores
     ]
-    return Table(f"Scores in % by {column}", [column, "clips", "system", "setting", "UAR", "95 % interval"], rows)
+    return Table(f"Scores in % by {column}", [column, "clips", *UAR_HEADER], rows)
 
 
 def rating_document(result: RatingEvaluation, columns: Sequence[str] = ()) -> Document:
     def cells(score: RatingScore) -> list[str]:
         bounds = "{:.3f} to {:.3f}".format(*score.interval)
-        return [score.rating, score.setting, f"{len(score.truth):,}", f"{score.ccc:.3f}", bounds]
+        return [score.rating, score.setting, f"{score.clips:,}", f"{score.ccc:.3f}", bounds]
 
     header = ["rating", "setting", "clips", "CCC", "95 % interval"]
     tables = [Table("Scores", header, list(map(cells, result.scores)))]
+    for name, scores in result.other_splits.items():
+        tables.append(Table(f"Scores on the split {name}", header, list(map(cells, scores))))
     for column in columns:
         rows = [[value, *cells(score)] for value, scores in result.by(column).items() for score in scores]
         tables.append(Table(f"Scores by {column}", [column, *header], rows))

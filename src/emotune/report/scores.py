@@ -17,9 +17,10 @@ from emotune.scoring.metrics import Score, wilson_bounds
 _ERRORS, _MOST_ERRORS = 15, 2000
 _MOST_SPEAKERS = 500
 _FEWEST_UNITS = 5
-MOST_SECONDS = 15
+_MOST_SECONDS = 15
 _LEAST_PROBABILITY = 1e-9
 _HOW_TO_LIST = f"{_MOST_ERRORS:,} are listed here. The manual's page on reports shows how to list them all in Python. "
+UAR_HEADER = ("system", "setting", "UAR", "95 % interval")
 UAR_EXPLAINED = Paragraph(
     "UAR, the unweighted average recall, is the share of each class's clips that the model gets right, averaged over "
     "the classes, so a rare class counts as much as a common one."
@@ -41,19 +42,22 @@ def model_name(card: ModelCard) -> str:
 def left_out(count: int, causes: str) -> Paragraph:
     if not count:
         return Paragraph("No clip was left out.")
-    return Paragraph(f"Left out: {counted(count, 'clip')}, {causes}. 'emotune check' shows what a corpus holds.")
+    clips = "1 clip was left out because it is" if count == 1 else f"{count:,} clips were left out because they are"
+    return Paragraph(f"{clips} {causes}. 'emotune check' shows what a corpus holds.")
 
 
 def interval(score: Score) -> str:
     return "{:.1f} to {:.1f}".format(*score.interval)
 
 
+def uar_cells(score: Score) -> list[str]:
+    """The cells under `UAR_HEADER`."""
+    return [system_name(score.system), score.setting, percentage(score.uar), interval(score)]
+
+
 def score_table(title: str, scores: Sequence[Score]) -> Table:
-    rows = [
-        [system_name(s.system), s.setting, percentage(s.uar), interval(s), *map(percentage, (s.accuracy, s.macro_f1))]
-        for s in scores
-    ]
-    return Table(title, ["system", "setting", "UAR", "95 % interval", "accuracy", "macro F1"], rows)
+    rows = [[*uar_cells(score), percentage(score.accuracy), percentage(score.macro_f1)] for score in scores]
+    return Table(title, [*UAR_HEADER, "accuracy", "macro F1"], rows)
 
 
 def caveats(score: Score) -> Iterator[Block]:
@@ -71,7 +75,7 @@ def difference(score: Score, other: Score) -> list[str]:
 def confusion(score: Score) -> Heatmap:
     totals = score.confusion.sum(axis=1, keepdims=True)
     shares = 100 * score.confusion / np.where(totals, totals, np.nan)
-    title = f"Confusion in % of each class, {score.setting}"
+    title = f'Confusion matrix in % of each class, setting "{score.setting}"'
     return Heatmap(title, "label", "predicted", score.classes, score.classes, shares.tolist())
 
 
@@ -159,7 +163,7 @@ def _errors(score: Score, clips: Sequence[Clip], audio: bool) -> Iterator[Block]
         f'In the setting "{score.setting}", the model gets {len(wrong):,} of {counted(len(clips), "clip")} wrong. '
         + ("All are listed here. " if len(listed) == len(wrong) else _HOW_TO_LIST)
         + f"Where the model is sure, the label may be at fault, so the first {worst} are worth a listen. "
-        + (f"This file holds up to {MOST_SECONDS} s of each." if audio else "--report-audio puts them in the report.")
+        + (f"This file holds up to {_MOST_SECONDS} s of each." if audio else "--report-audio puts them in the report.")
     )
     header = ["clip", "speaker", "label", "predicted", "confidence"]
     surest = [[*row, *sound] for row, sound in zip(rows, sounds, strict=False)]
@@ -173,7 +177,7 @@ def sound_of(clip: Clip) -> Sound | str:
     from emotune.audio.decode import as_wav
 
     try:
-        return Sound(as_wav(clip, MOST_SECONDS)) if clip.vector is None else ""
+        return Sound(as_wav(clip, _MOST_SECONDS)) if clip.vector is None else ""
     except AudioError:
         return ""
 

@@ -63,6 +63,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
+def duration(seconds: float) -> str:
+    if seconds >= 3600:
+        return f"{seconds / 3600:,.2f} hours"
+    return f"{seconds / 60:.1f} minutes" if seconds >= 60 else f"{seconds:.1f} seconds"
+
+
 def clock(seconds: float, length: float, tenths: bool = False) -> str:
     """A time in a recording of this `length`, as m:ss, or as h:mm:ss if that is an hour or more."""
     minutes, rest = divmod(round(seconds * 10), 600)

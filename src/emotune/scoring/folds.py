@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from emotune.methods.adapter import Split
-from emotune.records.clips import Clip
+from emotune.records.clips import Clip, Corpus
 from emotune.records.errors import CorpusError, OptionError, choose
 
 _MOST_FOLDS = 10
@@ -72,9 +72,14 @@ def make_folds(name: str, clips: Sequence[Clip], count: int | None = None) -> Fo
     return Folds(fold_of_unit[units], f"{count} folds that keep {kind} apart", warning)
 
 
-def headline_rows(clips: Sequence[Clip], otherwise: np.ndarray) -> np.ndarray:
-    """A mask of the split whose score leads, such as test, or `otherwise` if the folds have no such names."""
-    return next(iter(named_splits(clips).values()), otherwise)
+def shared_classes(corpora: Sequence[Corpus], named: Sequence[str] | None) -> tuple[str, ...]:
+    """The `named` classes, which every corpus must have, or else all that the corpora share."""
+    shared = tuple(named or sorted(set.intersection(*(set(each.classes) for each in corpora))))
+    if len(shared) < 2 or not all(set(shared) <= set(each.classes) for each in corpora):
+        found = "; ".join(f"{each.name} has {', '.join(each.classes) or 'no labels'}" for each in corpora)
+        needed = ", ".join(named) if named else "the same two classes or more"
+        raise CorpusError(f"Every corpus needs labelled clips of {needed}, but {found}. Use --map or --classes.")
+    return shared
 
 
 def groups_of(clips: Sequence[Clip], column: str) -> dict[str, np.ndarray]:
@@ -93,9 +98,8 @@ def groups_of(clips: Sequence[Clip], column: str) -> dict[str, np.ndarray]:
         return groups
     quarter = np.searchsorted(np.nanquantile(numbers, [0.25, 0.5, 0.75]), numbers)
     masks = [rows for each in range(4) if (rows := (quarter == each) & ~np.isnan(numbers)).any()]
-    return {f"{numbers[m].min():g} to {numbers[m].max():g}": m for m in masks} | {
-        k: v for k, v in groups.items() if k == "(none)"
-    }
+    quarters = {f"{numbers[rows].min():g} to {numbers[rows].max():g}": rows for rows in masks}
+    return quarters | ({"(none)": missing} if (missing := np.isnan(numbers)).any() else {})
 
 
 def resampling_units(clips: Sequence[Clip]) -> tuple[np.ndarray, str]:
@@ -114,7 +118,7 @@ def _speaker_warning(clips: Sequence[Clip]) -> str | None:
     unknown = sum(clip.speaker is None for clip in clips)
     if unknown:
         whom = "Speakers are unknown" if unknown == len(clips) else f"Speakers are unknown for {unknown} clips"
-        return f"{whom}, so one voice may be on both sides and the score too high. Add a speaker column."
+        return f"{whom}, so a voice may be both trained on and scored, which raises the score. Add a speaker column."
     if len({clip.speaker for clip in clips}) == 1:
         return "There is one speaker, so the score holds for that voice only."
     return None
@@ -134,11 +138,8 @@ def _given_folds(name: str, clips: Sequence[Clip]) -> Folds:
     of_row = np.array(
         [of_speaker.get(c.speaker, number[names[0]]) if c.fold is None else number[c.fold] for c in clips]
     )
-    how = f"the corpus's own {len(names)} folds"
-    if len(scored) < len(names):
-        how = "the corpus's own split"
     sides = of_row != NEVER_SCORED if len(scored) < len(names) else of_row
     pairs = {(clip.speaker, side) for clip, side in zip(clips, sides.tolist(), strict=True) if clip.speaker}
     shared = len(pairs) > len({speaker for speaker, _ in pairs})
     warning = "The folds share speakers, so the score is higher than on new voices." if shared else None
-    return Folds(of_row, how, warning or _speaker_warning(clips))
+    return Folds(of_row, f"the corpus's own {len(names)} folds", warning or _speaker_warning(clips))

@@ -1,8 +1,9 @@
 """Scores, in per cent, with intervals from resampling speakers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -98,7 +99,7 @@ class Score:
 
     @cached_property
     def _resampled(self) -> np.ndarray:
-        units = np.unique(self.units, return_inverse=True)[1] % _MOST_UNITS
+        units = _numbered(self.units)
         count, size = units.max() + 1, len(self.classes)
         cells = units * size + self.truth
         right, total = (np.bincount(cells, w, count * size).reshape(count, size) for w in (self.hits, None))
@@ -124,13 +125,25 @@ class Score:
 
 @dataclass(frozen=True)
 class RatingScore:
-    """How well one rating was predicted in one `setting`. `units` holds each clip's speaker, or else its recording."""
+    """How well one rating was predicted in one `setting`.
+
+    `truth` is NaN for a clip without this rating. `units` holds each clip's speaker, or else its recording.
+    """
 
     rating: str
     setting: str
     truth: np.ndarray = field(repr=False)
     predicted: np.ndarray = field(repr=False)
     units: np.ndarray = field(repr=False)
+
+    def on(self, rows: np.ndarray) -> "RatingScore":
+        """The score on the clips of a mask."""
+        return replace(self, truth=self.truth[rows], predicted=self.predicted[rows], units=self.units[rows])
+
+    @property
+    def clips(self) -> int:
+        """How many clips have this rating."""
+        return int(np.sum(~np.isnan(self.truth)))
 
     @property
     def ccc(self) -> float:
@@ -144,7 +157,8 @@ class RatingScore:
 
     @cached_property
     def _sums(self) -> np.ndarray:
-        units, x, y = np.unique(self.units, return_inverse=True)[1] % _MOST_UNITS, self.truth, self.predicted
+        rated = self.on(~np.isnan(self.truth))
+        units, x, y = _numbered(rated.units), rated.truth, rated.predicted
         return np.transpose([np.bincount(units, each) for each in (None, x, y, x * x + y * y, x * y)])
 
     def _concordance(self, draws: np.ndarray) -> np.ndarray:
@@ -153,11 +167,31 @@ class RatingScore:
         return 2 * (products - x * y) / np.maximum(squares - 2 * x * y, 1e-300)
 
     def as_dict(self) -> dict[str, Any]:
-        error = float(np.sqrt(np.mean((self.truth - self.predicted) ** 2)))
-        named = {"rating": self.rating, "setting": self.setting, "clips": len(self.truth)}
-        return named | {"ccc": self.ccc, "ccc_interval": list(self.interval), "rmse": error}
+        return {
+            "rating": self.rating,
+            "setting": self.setting,
+            "clips": self.clips,
+            "ccc": self.ccc,
+            "ccc_interval": list(self.interval),
+            "rmse": float(np.sqrt(np.nanmean((self.truth - self.predicted) ** 2))),
+        }
 
 
+S = TypeVar("S", Score, RatingScore)
+
+
+def scores_on(scores: Iterable[S], rows: np.ndarray) -> tuple[S, ...]:
+    """The scores on the clips of a mask, less those of a rating that fewer than two of the clips have."""
+    narrowed = (score.on(rows) for score in scores)
+    return tuple(score for score in narrowed if not isinstance(score, RatingScore) or score.clips > 1)
+
+
+def _numbered(units: np.ndarray) -> np.ndarray:
+    """From 0 without gaps. Very many units are pooled, to bound the cost of resampling."""
+    return np.unique(units, return_inverse=True)[1] % _MOST_UNITS
+
+
+@lru_cache(maxsize=1)
 def _resamples(count: int) -> np.ndarray:
     """How often each unit is drawn, (resamples, units). They are always the same, so that scores can be paired."""
     return np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES).astype(float)

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from emotune.methods.adapter import Adapter, Split, held_out
 from emotune.methods.training_set import TrainingSet
 from emotune.records.errors import CorpusError
-from emotune.records.runtime import Progress
+from emotune.records.runtime import Progress, Runtime
 from emotune.scoring.folds import Folds
 
 if TYPE_CHECKING:
     from emotune.methods.base import Method
 
 DRAWS = 5
+# Each fold under way holds a copy of the features.
+_BYTES_IN_FOLDS = 500_000_000
 
 
 def given_rows(data: TrainingSet, split: Split) -> TrainingSet:
@@ -29,25 +32,68 @@ def given_rows(data: TrainingSet, split: Split) -> TrainingSet:
     return replace(rows, targets=rows.targets * (np.arange(len(rows)) < len(labelled))[:, None])
 
 
-def cross_validate(method: Method, data: TrainingSet, folds: Folds, progress: Progress) -> dict[str, np.ndarray]:
+def is_random(method: Method) -> bool:
+    return hasattr(method, "random_state")
+
+
+def cross_validate(method: Method, data: TrainingSet, folds: Folds, runtime: Runtime) -> dict[str, np.ndarray]:
     """Probabilities, (rows, classes), in the setting "alone" and, if the method is adaptable, "enrolled"."""
-    results: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(data.targets.shape))
-    splits = list(folds.splits())
-    for done, split in enumerate(splits, 1):
-        given = given_rows(data, split)
+
+    def predict(given: TrainingSet, scored: TrainingSet) -> np.ndarray:
         # The head is not even told which classes the other rows have.
         if len(classes := given.labelled_classes) < 2:
             raise CorpusError(
                 "A fold leaves fewer than two classes to train on. Label more clips, so that each class has several "
                 "speakers, or score a finished model with --model."
             )
-        head, scored = method.build(given.in_classes(classes)), data.rows(split.scored).in_classes(classes)
-        cells = np.ix_(split.scored, classes)
-        results["alone"][cells] = head.probabilities(scored.features, scored.speakers)
+        head, scored = method.build(given.in_classes(classes)), scored.in_classes(classes)
+        found = np.zeros((len(settings), len(scored), data.n_classes))
+        found[0][:, classes] = head.probabilities(scored.features, scored.speakers)
         if method.adaptable:
-            results["enrolled"][cells] = without_labels(Adapter(head, scored, np.arange(len(classes))))
-        progress("Folds", done, len(splits))
-    return dict(results)
+            found[1][:, classes] = without_labels(Adapter(head, scored, np.arange(len(classes))))
+        return found
+
+    settings = ("alone", "enrolled") if method.adaptable else ("alone",)
+    # PyTorch and liblinear draw from one global generator, so a seed holds only if their folds run one by one.
+    found = _out_of_fold(predict, data, folds, 1 if is_random(method) else runtime.workers, runtime.progress)
+    return dict(zip(settings, found, strict=True))
+
+
+def cross_validate_ratings(data: TrainingSet, folds: Folds, seed: int, runtime: Runtime) -> np.ndarray:
+    """Predicted ratings, shaped like the targets."""
+    from emotune.methods.regression import fit_ratings
+
+    def predict(given: TrainingSet, scored: TrainingSet) -> np.ndarray:
+        return fit_ratings(given, seed).probabilities(scored.features, scored.speakers)
+
+    return _out_of_fold(predict, data, folds, runtime.workers, runtime.progress)
+
+
+def _out_of_fold(
+    predict: Callable[[TrainingSet, TrainingSet], np.ndarray],
+    data: TrainingSet,
+    folds: Folds,
+    cores: int,
+    progress: Progress,
+) -> np.ndarray:
+    """What `predict` says of each fold, (..., rows, targets), when it is given the other folds to learn from.
+
+    Folds run side by side, since linear algebra of this size gains little from a second thread.
+    """
+    splits = list(folds.splits())
+    at_once = max(min(cores, len(splits), _BYTES_IN_FOLDS // data.features.nbytes), 1)
+
+    def of_split(split: Split) -> np.ndarray:
+        return predict(given_rows(data, split), data.rows(split.scored))
+
+    parts = []
+    with threadpool_limits(cores // at_once if at_once > 1 else None), ThreadPoolExecutor(at_once) as threads:
+        for part in (threads.map if at_once > 1 else map)(of_split, splits):
+            parts.append(part)
+            progress("Folds", len(parts), len(splits))
+    result = np.zeros((*parts[0].shape[:-2], *data.targets.shape))
+    result[..., np.concatenate([split.scored for split in splits]), :] = np.concatenate(parts, axis=-2)
+    return result
 
 
 def without_labels(adapter: Adapter) -> np.ndarray:
@@ -62,9 +108,9 @@ def pools(target: TrainingSet, folds: Folds) -> list[np.ndarray]:
 
 
 def random_labels(adapter: Adapter, folds: Folds, count: int | None, seed: int = 0) -> np.ndarray:
-    """Probabilities, (draws, rows, classes), with `count` labels from the other half. None takes them all, once."""
+    """Probabilities, (draws, rows, classes), with `count` labels from the other half. All of them are drawn once."""
     rows = pools(adapter.target, folds)
-    if count is None:
+    if count is None or count >= max(map(len, rows)):
         return _with_labels(adapter, folds, rows)[None]
     generators = map(np.random.default_rng, range(seed * DRAWS, (seed + 1) * DRAWS))
     return np.stack([_with_labels(adapter, folds, [g.permutation(r)[:count] for r in rows]) for g in generators])

@@ -1,7 +1,7 @@
 """The matrix of training on each corpus and scoring on each, for any methods, feature sets and seeds."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from itertools import product
@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.dataset import Features, feature_set
-from emotune.evaluation import transfer_scores
+from emotune.dataset import Features
+from emotune.evaluation.run import cross_validation, feature_sets
+from emotune.evaluation.scoresheet import Scoresheet
+from emotune.evaluation.transfer import Transfer
 from emotune.inputs import Inputs, corpus
 from emotune.methods.catalog import DEFAULT_METHOD, method_named
 from emotune.records.choices import Choices, parse_choices
@@ -18,10 +20,10 @@ from emotune.records.clips import READING, ReadOptions, Row
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.labels import Classes, parse_classes
 from emotune.records.runtime import RUNTIME, Runtime, no_progress
-from emotune.scoring import protocols
-from emotune.scoring.folds import headline_rows, make_folds, resampling_units
+from emotune.scoring.folds import shared_classes
 from emotune.scoring.metrics import Score
-from emotune.training import base_model, labelled_features, source_rows
+from emotune.scoring.protocols import is_random
+from emotune.training import base_model, labelled_features
 
 
 class Entry(NamedTuple):
@@ -47,8 +49,6 @@ class Comparison:
 
     @property
     def rows(self) -> list[Row]:
-        made: Row = {"classes": " ".join(self.classes), "seeds": " ".join(map(str, self.seeds))}
-        made |= {"version": self.version, "command": self.command}
         return [
             {
                 "source": source,
@@ -56,9 +56,14 @@ class Comparison:
                 "method": str(method),
                 "features": str(features),
                 "setting": score.setting,
+                "uar": round(score.uar, 2),
+                "uar_low": round(score.interval[0], 2),
+                "uar_high": round(score.interval[1], 2),
+                "classes": " ".join(self.classes),
+                "seeds": " ".join(map(str, self.seeds)),
+                "version": self.version,
+                "command": self.command,
             }
-            | dict(zip(("uar", "uar_low", "uar_high"), np.round([score.uar, *score.interval], 2).tolist(), strict=True))
-            | made
             for source, target, method, features, score in self.entries
         ]
 
@@ -88,34 +93,26 @@ def compare(
     """
     if not 1 <= seeds <= 1000 or labels < 0:
         raise OptionError(f"Found {seeds} seeds and {labels} labels. Give 1 to 1000 seeds, and 0 labels or more.")
-    read, methods = (
-        [corpus(each, reading=reading) for each in corpora or [[]]],
-        parse_choices(method) or [DEFAULT_METHOD],
-    )
-    shared = parse_classes(classes) or tuple(sorted(set.intersection(*(set(each.classes) for each in read))))
-    if len(shared) < 2 or not all(set(shared) <= set(each.classes) for each in read):
-        found = "; ".join(f"{each.name} has {', '.join(each.classes) or 'no labels'}" for each in read)
-        raise CorpusError(f"Every corpus needs the same two classes or more, but {found}. Use --map or --classes.")
+    read = [corpus(each, reading=reading) for each in corpora or [[]]]
+    shared = shared_classes(read, parse_classes(classes))
     uses = Counter(each.name for each in read)
     read = [replace(each, name=f"{each.name} {n}") if uses[each.name] > 1 else each for n, each in enumerate(read, 1)]
-    is_random = {name: bool(labels) or hasattr(method_named(name), "random_state") for name in methods}
-    sets = [feature_set(name, read[0], runtime) for name in parse_choices(features)] or [
-        feature_set(None, read[0], runtime)
-    ]
-    used, entries = tuple(range(seed, seed + seeds)), []
-    for chosen in sets:
+    used, methods = range(seed, seed + seeds), parse_choices(method) or [DEFAULT_METHOD]
+    # A method that draws no random numbers is fitted once, for all the seeds of the labels.
+    fits = {name: [[each] for each in used] if is_random(method_named(name)) else [list(used)] for name in methods}
+    quiet, entries = replace(runtime, progress=no_progress), []
+    for chosen in feature_sets(parse_choices(features), read[0], runtime):
         parts = labelled_features(read, shared, chosen, runtime)
         for done, (name, source) in enumerate(product(methods, parts), 1):
-            runs = [
-                _row(name, source, parts, shared, labels, each, runtime)
-                for each in used[: None if is_random[name] else 1]
-            ]
-            for cells in zip(*runs, strict=True):
-                target, score = cells[0]
-                score = replace(score, probabilities=np.concatenate([each.probabilities for _, each in cells]))
+            cells: dict[tuple[str, str], list[Score]] = defaultdict(list)
+            for own_seeds in fits[name]:
+                for target, score in _row(name, source, parts, shared, labels, own_seeds, quiet):
+                    cells[target, score.setting].append(score)
+            for (target, _), scores in cells.items():
+                score = replace(scores[0], probabilities=np.concatenate([each.probabilities for each in scores]))
                 entries.append(Entry(source.corpus.name, target, name, chosen.name, score))
             runtime.progress(f"Comparing on {chosen.name}", done, len(methods) * len(parts))
-    return Comparison(tuple(each.name for each in read), shared, used, tuple(entries))
+    return Comparison(tuple(each.name for each in read), shared, tuple(used), tuple(entries))
 
 
 def _row(
@@ -124,28 +121,22 @@ def _row(
     parts: Sequence[Features],
     classes: tuple[str, ...],
     labels: int,
-    seed: int,
+    seeds: Sequence[int],
     runtime: Runtime,
-) -> list[tuple[str, Score]]:
-    """One source's scores on every corpus, with one seed."""
-    quiet, cells = replace(runtime, progress=no_progress), []
-    base = base_model(name, [source], seed, quiet) if len(parts) > 1 else None
+) -> Iterator[tuple[str, Score]]:
+    """One source's scores on every corpus. The method is fitted with the first seed, and labels are drawn with each."""
+    base = base_model(name, [source], seeds[0], runtime) if len(parts) > 1 else None
     for target in parts:
         if base is None or target is source:
-            found = _within(name, source, classes, seed, quiet)
-        elif not (found := transfer_scores(base, target, classes, labels, seed)):
+            for score in cross_validation(Scoresheet(source, classes), [name], seeds[0], runtime).scores:
+                yield target.corpus.name, replace(score, setting=score.setting.replace("enrolled", "0 labels"))
+            continue
+        if (transfer := Transfer.to_new_clips(base, target, classes)) is None:
             raise CorpusError(
                 f"Every clip of {target.corpus.name} is in {source.corpus.name} too. Give different corpora."
             )
-        cells += [(target.corpus.name, score) for score in found]
-    return cells
-
-
-def _within(name: str, part: Features, classes: tuple[str, ...], seed: int, runtime: Runtime) -> list[Score]:
-    method = method_named(name, views=part.views, device=runtime.device, seed=seed)
-    data, folds = source_rows(method, [part], classes, runtime), make_folds(part.corpus.name, part.clips)
-    units, rows = resampling_units(part.clips)[0], headline_rows(part.clips, data.labelled)
-    return [
-        Score(name, "0 labels" if setting == "enrolled" else setting, classes, data.labels, found[None], units).on(rows)
-        for setting, found in protocols.cross_validate(method, data, folds, no_progress).items()
-    ]
+        settings = {"alone": transfer.alone, "0 labels": transfer.without_labels}
+        if labels:
+            settings[f"{labels} labels"] = np.vstack([transfer.with_labels("random", labels, seed) for seed in seeds])
+        for setting, probabilities in settings.items():
+            yield target.corpus.name, transfer.sheet.headline_score(name, setting, probabilities)
