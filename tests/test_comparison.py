@@ -15,6 +15,7 @@ from sklearn.svm import LinearSVC
 
 import emotune
 from emotune.records.errors import CorpusError, OptionError
+from tests.methods.small_methods import needs_torch, small
 from tests.test_adaptation import FOUR, answers, relabelled, table
 from tests.test_recordings import run
 
@@ -147,3 +148,21 @@ def test_votes_in_columns_or_in_rows_are_the_same_soft_labels():
     model = np.mean([[name == own for name in each] for each, own in zip(heard, said, strict=True)])
     assert result.agreement == pytest.approx((96, 100 * raters, 100 * model))
     assert f"{100 * raters:.1f}" in run("evaluate rows.csv").stdout
+
+
+@needs_torch
+@pytest.mark.parametrize("network", ["sae-svm", "sae-dnn", "class-sae", "dbn"])
+def test_a_networks_cell_is_the_mean_over_its_seeds_of_what_the_estimator_scores(network, monkeypatch):
+    def quick(name, views=1, device="cpu", seed=0):
+        return small(name, random_state=seed)
+
+    for module in ("training", "evaluation.run"):
+        monkeypatch.setattr(f"emotune.{module}.make_method", quick)
+    source, target = (table(seed, 48) for seed in (0, 1))
+    rows = emotune.compare(source, target, method=network, seeds=2).rows
+    cells = {(row["source"][-1], row["target"][-1], row["setting"]): row["uar"] for row in rows}
+    assert len(cells) == 2 + 2 * 2
+    known, new = (np.array([clip.vector for clip in each.clips], np.float32) for each in (source, target))
+    predicted = [quick(network, seed=seed).fit(known, labels(source)).predict(new) for seed in (0, 1)]
+    recalls = [recall_score(labels(target), each, average="macro") for each in predicted]
+    assert cells["0", "1", "alone"] == pytest.approx(100 * np.mean(recalls), abs=0.01)
