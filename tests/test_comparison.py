@@ -157,7 +157,7 @@ def test_a_networks_cell_is_the_mean_over_its_seeds_of_what_the_estimator_scores
         return small(name, random_state=seed)
 
     for module in ("training", "evaluation.run"):
-        monkeypatch.setattr(f"emotune.{module}.make_method", quick)
+        monkeypatch.setattr(f"emotune.{module}.method_named", quick)
     source, target = (table(seed, 48) for seed in (0, 1))
     rows = emotune.compare(source, target, method=network, seeds=2).rows
     cells = {(row["source"][-1], row["target"][-1], row["setting"]): row["uar"] for row in rows}
