@@ -1,237 +1,264 @@
 """The speed tables of docs/benchmarks.md. Run it on a quiet machine, with the `bench` extra.
 
-    python benchmarks/speed.py MANIFEST [--only peers,limit,width,scale,labels]
+    python benchmarks/speed.py MANIFEST [--only peers,commands] [--clips 30]
 
-`peers` sets the encoder beside transformers on the same cores and clips, with the cache off. `limit` compares the
-whole pipeline with its bare int8 matrix products. `width` times whole commands, `scale` fitting on many clips, and
-`labels` taking in one more label.
+`peers` sets whole commands on all of the manifest, with the cache off, against other tools' inner loops.
+`commands` times every command but `reproduce`, on --clips clips or one call, and on ten times as many.
+`scale`, which runs only if it is named, fits models on 100,000 cached clips.
 """
 
 import argparse
+import compileall
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+import httpx
 import numpy as np
 from degrade import save
 
 import emotune
-from emotune.adaptation import Target
 from emotune.audio.decode import decode
-from emotune.dataset import usable_features
-from emotune.features.conditioning import condition
-from emotune.features.extractor import get_extractor
-from emotune.features.whisper.window import window
+from emotune.features.cache import FeatureCache
 from emotune.formats.manifest import write_manifest
+from emotune.records.clips import SAMPLE_RATE
 from emotune.records.runtime import cache_folder, usable_cores
 
-UNCACHED = emotune.Runtime(cache=False)
+EMOTUNE = sys.executable, "-m", "emotune"
+WHISPER_PEER_CLIPS = 8
+CLIPS_A_CALL = 10
+LABELS_GIVEN = 5
 
 
-def seconds_of(work):
-    start = time.perf_counter()
+def seconds_of(work, clock=time.perf_counter):
+    start = clock()
     work()
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def length(clips):
-    return sum(len(decode(clip)) for clip in clips) / 16_000
+def run(arguments):
+    """Run a command as a process of its own."""
+    done = subprocess.run([*EMOTUNE, *arguments.split()], capture_output=True, text=True, check=False)
+    # `check` has the status 1 when it finds a fault in the corpus.
+    if done.returncode and not (arguments.startswith("check") and done.stdout):
+        sys.exit(f"emotune {arguments} failed:\n{done.stderr}")
 
 
-def peers(corpus):
+def print_row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_header(*cells):
+    print()
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def peers(corpus, options):
+    write_manifest(corpus.clips, "all.csv")
+    sounds = list(map(decode, corpus.clips))
+    print_header(f"command, on {len(sounds)} clips", "peer", "ours, seconds", "the peer's", "ratio")
+    for command, runs, name, peer in (
+        ("predict", 2, "transformers' whisper-small encoder", whisper_seconds),
+        ("features --features emobase988", 3, "opensmile-python, as if on every core", opensmile_seconds),
+    ):
+        ours = min(seconds_of(partial(run, f"{command} all.csv --no-cache -o out.csv --force")) for _ in range(runs))
+        theirs = peer(sounds)
+        print_row(f"`{command}`", name, f"{ours:.2f}", f"{theirs:.1f}", f"{theirs / ours:.1f}x")
+
+
+def whisper_seconds(sounds):
+    """As its documentation runs it, on every core. It pads each clip to 30 s, so a few clips tell the time of all."""
     import torch
     import transformers
 
     torch.set_num_threads(usable_cores())
+    prepare = transformers.AutoFeatureExtractor.from_pretrained("openai/whisper-small")
+    encoder = transformers.AutoModel.from_pretrained("openai/whisper-small").eval().encoder
 
-    def peer(name, encoder_of):
-        prepare = transformers.AutoFeatureExtractor.from_pretrained(name)
-        encoder = encoder_of(transformers.AutoModel.from_pretrained(name).eval())
+    @torch.inference_mode()
+    def encode(samples):
+        encoder(**prepare(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt")).last_hidden_state.mean(1)
 
-        @torch.inference_mode()
-        def run(clips):
-            for clip in clips:
-                encoder(**prepare(decode(clip), sampling_rate=16_000, return_tensors="pt")).last_hidden_state.mean(1)
-
-        return run
-
-    def ours(name):
-        return partial(emotune.extract_features, features=name, runtime=UNCACHED)
-
-    print("\n| work | clips | ours | peer | ratio |\n| --- | --- | --- | --- | --- |")
-    whisper = peer("openai/whisper-small", lambda model: model.encoder)
-    wav2vec = peer("facebook/wav2vec2-base-960h", lambda model: model)
-    for name, mine, theirs, count in (
-        ("whisper-small against transformers' whisper-small encoder", ours("whisper-small"), whisper, 24),
-        ("whisper-small against transformers' wav2vec2-base", ours("whisper-small"), wav2vec, 120),
-        ("whisper-base against whisper-small", ours("whisper-base"), ours("whisper-small"), 240),
-    ):
-        clips = corpus.clips[:: len(corpus) // count][:count]
-        for run in (mine, theirs):
-            run(clips[:2])
-        fast, slow = (length(clips) / seconds_of(partial(run, clips)) for run in (mine, theirs))
-        print(f"| {name} | {len(clips)} | {fast:.0f} | {slow:.1f} | {fast / slow:.1f}x |", flush=True)
+    return len(sounds) * np.median([seconds_of(partial(encode, samples)) for samples in sounds[:WHISPER_PEER_CLIPS]])
 
 
-def limit(corpus):
-    import onnx
-    from onnx import helper, numpy_helper
+def opensmile_seconds(sounds):
+    """Its processor time on one core, shared perfectly among all of them."""
+    import opensmile
 
-    from emotune.records.onnx_runtime import onnxruntime
-
-    extractor, clips = get_extractor("whisper-small"), corpus.clips[:: len(corpus) // 240]
-    extractor.prepare(UNCACHED.progress)
-    graph = onnx.load(extractor.graph_path).graph
-    constants = {tensor.name: tensor for tensor in graph.initializer}
-    weights = [constants[node.input[1]] for node in graph.node if node.op_type == "DynamicQuantizeMatMul"]
-    widths = {f"x{weight.dims[0]}": weight.dims[0] for weight in weights}
-    bare = helper.make_graph(
-        [helper.make_node("MatMulInteger", [f"x{w.dims[0]}", w.name], [f"y{w.name}"]) for w in weights],
-        "products",
-        [helper.make_tensor_value_info(name, onnx.TensorProto.UINT8, ["n", width]) for name, width in widths.items()],
-        [helper.make_tensor_value_info(f"y{weights[-1].name}", onnx.TensorProto.INT32, None)],
-        [numpy_helper.from_array(numpy_helper.to_array(weight), weight.name) for weight in weights],
-    )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.enable_mem_pattern = 1, False
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    model = helper.make_model(bare, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    frames = [len(window(condition(decode(clip))[0], 80).positions) for clip in clips]
-    feeds = [{name: np.ones((count, width), np.uint8) for name, width in widths.items()} for count in frames]
-    starter = emotune.load()
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        runs = {
-            "the bare int8 products": lambda: list(pool.map(partial(session.run, None), feeds)),
-            "features, from the file": partial(emotune.extract_features, clips, runtime=UNCACHED),
-            "predict, with speech detection": partial(starter.predict, clips, runtime=UNCACHED),
-        }
-        times = np.min([[seconds_of(run) for run in runs.values()] for _ in range(3)], axis=0)
-    print("\n| work | seconds of audio a second | share of the limit |\n| --- | --- | --- |")
-    for name, seconds in zip(runs, times, strict=True):
-        print(f"| {name} | {length(clips) / seconds:.0f} | {100 * times[0] / seconds:.0f} % |", flush=True)
+    smile = opensmile.Smile(opensmile.FeatureSet.emobase, opensmile.FeatureLevel.Functionals)
+    smile(sounds[0], SAMPLE_RATE)
+    return seconds_of(lambda: [smile(samples, SAMPLE_RATE) for samples in sounds], time.process_time) / usable_cores()
 
 
-def timed(name, *command, repeats=1, **environment):
-    """Prints the whole process's best time and its peak memory."""
-    results = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *map(str, command)],
-            env=os.environ | environment,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"{name} failed")
-        results.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
-    print("| {} | {:.2f} | {:.0f} |".format(name, *min(results)), flush=True)
+@contextmanager
+def server(arguments):
+    """A client of a command that serves HTTP on loopback."""
+    with subprocess.Popen([*EMOTUNE, *arguments.split(), "--port", "0"], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = next(filter(None, (re.search(r"http://127\.0\.0\.1:\d+", line) for line in process.stderr)))
+            with httpx.Client(base_url=address[0], timeout=600, trust_env=False) as client:
+                yield client
+        finally:
+            process.kill()
 
 
-def width(corpus):
-    print("\n| command | seconds | peak MB |\n| --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        shutil.copytree(cache_folder() / "encoders", work / "encoders")
+def upload(endpoint, source):
+    """The seconds that a running server takes to answer for each file, with two requests for each core under way."""
+    paths = [Path(clip.path) for clip in emotune.corpus(source).clips]
+    with server("serve") as client, ThreadPoolExecutor(2 * usable_cores()) as pool:
 
-        def command(title, *arguments, repeats=1):
-            timed(title, "-m", "emotune", *arguments, repeats=repeats, EMOTUNE_CACHE=name)
+        def post(path):
+            client.post(endpoint, files={"file": (path.name, path.read_bytes())}).raise_for_status()
 
-        three_seconds = min(corpus.clips[:200], key=lambda clip: abs(len(decode(clip)) - 48_000))
-        command("`--help`", "--help", repeats=5)
-        command("`predict`, one 3 s clip, cold", "predict", three_seconds.path, "--no-cache", repeats=5)
-        script = f"import emotune; emotune.load().predict({three_seconds.path!r}, runtime=emotune.Runtime(cache=False))"
-        timed("the same in Python", "-c", script, repeats=5)
-        clips = []
-        for number in range(1000):
-            clip, (codec, suffix) = corpus.clips[number % len(corpus)], FORMATS[number % len(FORMATS)]
-            clips.append(clip._replace(path=str(work / f"{number}{suffix}"), fold=None))
-            # Another speed makes a clip that is used again a recording of its own.
-            samples, step = decode(clip), 1 + number // len(corpus) / 8
-            stretched = np.interp(np.arange(0, len(samples), step), np.arange(len(samples)), samples)
-            save(stretched, Path(clips[-1].path), codec, 48_000)
-        for index, (_, suffix) in enumerate(FORMATS):
-            write_manifest(clips[index :: len(FORMATS)], work / "part.csv")
-            command(f"`predict`, {len(clips[index::3])} clips of 48 kHz {suffix}, cold", "predict", work / "part.csv")
-        write_manifest(clips, work / "1000.csv")
-        write_manifest([clip._replace(label=None) for clip in clips], work / "unlabelled.csv")
-        model = ["-o", work / "model.emotune"]
-        command("`train`, 1,000 clips, with their degraded copies cold", "train", work / "1000.csv", *model)
-        for arguments in (
-            ["predict"],
-            ["train", *model],
-            ["adapt", *model],
-            ["evaluate"],
-            ["features", "-o", work / "f.npz"],
-        ):
-            command(f"`{arguments[0]}`, 1,000 cached clips", *arguments, work / "1000.csv")
-        command("`adapt`, the same without labels", "adapt", work / "unlabelled.csv", *model)
-        command("`suggest`, 1,000 cached clips", "suggest", work / "unlabelled.csv")
-        write_manifest(linked(clips, 20_000, work), work / "20000.csv")
-        for arguments in (["predict"], ["adapt", *model]):
-            command(f"`{arguments[0]}`, 20,000 cached clips", *arguments, work / "20000.csv")
-        timed(
-            "`predict`, the same in Python",
-            "-c",
-            f"import emotune; emotune.load().predict({str(work / '20000.csv')!r})",
-            EMOTUNE_CACHE=name,
-        )
+        client.get("/health").raise_for_status()
+        return seconds_of(lambda: list(pool.map(post, paths)))
 
 
-def linked(clips, count, work):
-    """Hard links, so that every clip is a file to be read and hashed, yet its features are cached."""
-    made = []
-    for number in range(count):
-        clip = clips[number % len(clips)]
-        path = work / f"link{number}{Path(clip.path).suffix}"
-        path.hardlink_to(clip.path)
-        made.append(clip._replace(path=str(path), speaker=f"{clip.speaker}-{number // len(clips)}"))
-    return made
-
-
-def scale(corpus):
-    print("\n| command | seconds | peak MB |\n| --- | --- | --- |")
-    emotune.train(corpus)
-    with tempfile.TemporaryDirectory(dir=cache_folder()) as name:
-        work = Path(name)
-        copies = [
-            c._replace(path=shutil.copy(c.path, work / f"{n}{Path(c.path).suffix}")) for n, c in enumerate(corpus.clips)
-        ]
-        write_manifest(linked(copies, 100_000, work), work / "all.csv")
-        for verb in ("train", "adapt"):
-            timed(f"`{verb}`, 100,000 cached clips", "-m", "emotune", verb, work / "all.csv", "-o", work / "m.emotune")
-
-
-def labels(corpus):
-    base = emotune.load()
-    vectors = usable_features(corpus.with_clips(corpus.clips[:1000]), base.card.features, emotune.Runtime())
-    print(f"\n| work on {len(vectors.clips)} clips in memory | milliseconds |\n| --- | --- |")
+def label():
+    """The seconds from starting the command until a few clips have been offered and labelled."""
+    shutil.copy("unlabelled.csv", "labelling.csv")
     start = time.perf_counter()
-    adapter = Target(base, vectors, corpus.classes)
-    print(f"| preparing to adapt | {1000 * (time.perf_counter() - start):.0f} |")
-    for count in (20, 200):
-        given = [clip.label if row % (1000 // count) == 0 else None for row, clip in enumerate(vectors.clips)]
-        for name, validate in (("", False), (", with the held-out estimate", True)):
-            seconds = np.median([seconds_of(partial(adapter.fit, given, validate=validate)) for _ in range(9)])
-            print(f"| taking in label {count}{name} | {1000 * seconds:.0f} |")
+    with server("label labelling.csv") as client:
+        state = client.get("/state").raise_for_status().json()
+        for number in range(LABELS_GIVEN):
+            given = {"label": ("anger", "neutral")[number % 2]}
+            state = client.put(f"/clips/{state['clip']['id']}/label", json=given).raise_for_status().json()
+        return time.perf_counter() - start
 
 
-FORMATS = [("pcm_s16le", ".wav"), ("libmp3lame", ".mp3"), ("aac", ".m4a")]
-TABLES = {table.__name__: table for table in (width, scale, labels, limit, peers)}
+class Command(NamedTuple):
+    """One job through each interface that has it. `http` measures itself, since a server must be started first."""
+
+    arguments: str | None
+    python: Callable[[], object] | None = None
+    http: Callable[[], float] | None = None
+
+
+COMMANDS = {
+    "predict": Command(
+        "predict clips.csv", lambda: emotune.load().predict("clips.csv"), partial(upload, "/predict", "clips.csv")
+    ),
+    "features": Command("features clips.csv -o f.npz", lambda: emotune.extract_features("clips.csv").save("py.npz")),
+    "adapt": Command("adapt clips.csv -o a.emotune", lambda: emotune.adapt("clips.csv").save("py.emotune")),
+    "suggest": Command("suggest unlabelled.csv -n 10", lambda: emotune.suggest("unlabelled.csv", 10)),
+    "label": Command(None, http=label),
+    "train": Command("train clips.csv -o t.emotune", lambda: emotune.train("clips.csv").save("py.emotune")),
+    "evaluate": Command("evaluate clips.csv", lambda: emotune.evaluate("clips.csv")),
+    "compare": Command("compare first.csv second.csv", lambda: emotune.compare("first.csv", "second.csv")),
+    "check": Command("check clips.csv", lambda: emotune.check("clips.csv")),
+    "timeline": Command(
+        "timeline calls", lambda: list(emotune.load().timeline("calls")), partial(upload, "/timeline", "calls")
+    ),
+    "summary": Command("summary calls", lambda: emotune.summary("calls").rows),
+}
+# These take no clips.
+QUICK_COMMANDS = {
+    "export -o m.onnx": lambda: emotune.export(None, "py.onnx"),
+    "info": lambda: emotune.load().info(),
+    "cache": None,
+    "--help": None,
+}
+
+
+def write_inputs(corpus, count, calls):
+    """Fill the working folder with the manifests and calls that COMMANDS name."""
+    shuffled = [corpus.clips[row] for row in np.random.default_rng(0).permutation(len(corpus))]
+    common = sorted(corpus.classes, key=[clip.label for clip in shuffled].count, reverse=True)[:4]
+    clips = [clip._replace(fold=None) for clip in shuffled if clip.label in common][:count]
+    if len(clips) < count:
+        sys.exit(f"The four commonest classes have {len(clips)} clips, and {count} are needed. Lower --clips.")
+    write_manifest(clips, "clips.csv")
+    write_manifest([clip._replace(label=None) for clip in clips], "unlabelled.csv")
+    by_class = sorted(clips, key=lambda clip: clip.label)
+    write_manifest(by_class[::2], "first.csv")
+    write_manifest(by_class[1::2], "second.csv")
+    Path("calls").mkdir(exist_ok=True)
+    for call in range(calls):
+        turns = [np.pad(decode(clip), (0, SAMPLE_RATE)) for clip in shuffled[call::calls][:CLIPS_A_CALL]]
+        save(np.concatenate(turns), Path(f"calls/{call}.mp3"), "libmp3lame", SAMPLE_RATE)
+
+
+def cold_and_cached(measure):
+    FeatureCache().clear()
+    return f"{measure():.2f} / {measure():.2f}"
+
+
+def cells_of(command):
+    line = python = http = ""
+    if command.arguments:
+        line = cold_and_cached(partial(seconds_of, partial(run, command.arguments)))
+    if command.python:
+        command.python()  # Its imports are not timed.
+        python = cold_and_cached(partial(seconds_of, command.python))
+    if command.http:  # Uploads are never cached.
+        http = cold_and_cached(command.http) if command.arguments is None else f"{command.http():.2f}"
+    return line, python, http
+
+
+def commands(corpus, options):
+    cells = {name: [] for name in options.commands.split(",")}
+    emotune.load().predict(corpus.clips[:2])  # Loading the encoder is left out of Python's figures.
+    for times in (1, 10):
+        write_inputs(corpus, times * options.clips, times)
+        for name, row in cells.items():
+            row.append(cells_of(COMMANDS[name]))
+    print(f"\nSeconds, cold / cached, for {options.clips} clips or a call of {CLIPS_A_CALL} turns, and ten times that.")
+    print_header("command", "command line", "10x", "Python", "10x", "HTTP", "10x")
+    for name, sizes in cells.items():
+        print_row(f"`{name}`", *(cell for interface in zip(*sizes, strict=True) for cell in interface))
+    for arguments, python in QUICK_COMMANDS.items():
+        line = seconds_of(partial(run, arguments))
+        inside = python and f"{min(seconds_of(python), seconds_of(python)):.2f}"
+        print_row(f"`{arguments.split()[0]}`", f"{line:.2f}", "", inside or "", "", "", "")
+
+
+def scale(corpus, options):
+    emotune.train(corpus)
+    copies = [shutil.copy(clip.path, f"{row}{Path(clip.path).suffix}") for row, clip in enumerate(corpus.clips)]
+    clips = []
+    for number in range(100_000):
+        repeat, row = divmod(number, len(corpus))
+        # Hard links, so that every clip is a file to be read and hashed, yet its features are cached.
+        os.link(copies[row], path := f"{repeat}-{copies[row]}")
+        clips.append(corpus.clips[row]._replace(path=path, speaker=f"{corpus.clips[row].speaker}-{repeat}"))
+    write_manifest(clips, "many.csv")
+    print_header("command, on 100,000 cached clips", "seconds")
+    for verb in ("train", "adapt"):
+        print_row(f"`{verb}`", f"{seconds_of(partial(run, f'{verb} many.csv -o {verb}.emotune')):.1f}")
+
+
+def main():
+    tables = {table.__name__: table for table in (peers, commands, scale)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("manifest", type=Path)
+    parser.add_argument("--only", default="commands,peers", help="the tables to make. Default: %(default)s")
+    parser.add_argument("--commands", default=",".join(COMMANDS), help="default: %(default)s")
+    parser.add_argument("--clips", type=int, default=30, help="the usual size. Default: %(default)s")
+    options = parser.parse_args()
+    corpus = emotune.corpus(options.manifest.resolve())
+    emotune.load().prepare()
+    encoders = cache_folder().resolve() / "encoders"
+    compileall.compile_dir(Path(emotune.__file__).parent, quiet=1)  # As pip does when it installs a package.
+    with tempfile.TemporaryDirectory() as work, chdir(work):
+        # A cache of its own, which can be emptied, with the encoders that are built already.
+        Path("cache").mkdir()
+        Path("cache/encoders").symlink_to(encoders)
+        os.environ["EMOTUNE_CACHE"] = os.path.abspath("cache")
+        for name in options.only.split(","):
+            tables[name](corpus, options)
+
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("manifest")
-    parser.add_argument("--only", default=",".join(TABLES), help="default: %(default)s")
-    arguments = parser.parse_args()
-    emotune.load().prepare()
-    for table in arguments.only.split(","):
-        TABLES[table](emotune.corpus(arguments.manifest))
+    main()

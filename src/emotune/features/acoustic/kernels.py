@@ -34,7 +34,7 @@ class _MachineCode(FunctionCache):
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function on first use, and keep its machine code in emotune's cache if that can be written."""
-    dispatcher = _compile(function)
+    dispatcher: Any = _compile(function)
     # Numba has one folder for the whole process, which it reads when a function's cache is enabled.
     config: Any = numba.config
     users_choice = config.CACHE_DIR
