@@ -119,6 +119,17 @@ def test_a_manifest_names_speakers_and_turns_and_its_columns_are_in_every_output
     assert len(emotune.corpus("features.csv").columns) == 204
 
 
+@pytest.mark.parametrize("cell", ["12", "4.5", "many", "n/a"])
+def test_a_turns_column_that_names_no_file_is_an_ordinary_column(cell):
+    Path("list.csv").write_text(f"path,Turns\ncalls/a.opus,{cell}\n")
+    assert {row["Turns"] for row in rows("timeline list.csv")} == {cell}
+
+
+def test_a_file_of_turns_is_found_from_the_manifests_folder_as_windows_spells_it():
+    Path("calls/list.csv").write_text("path,turns\na.opus,..\\call.rttm\n")
+    assert {row["speaker"] for row in rows("timeline calls/list.csv")} == {"agent", "caller"}
+
+
 def test_a_folders_label_file_hides_no_part_of_a_recording():
     Path("calls/bad.wav").unlink()
     whole = rows("summary calls")

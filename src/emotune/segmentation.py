@@ -22,6 +22,7 @@ from emotune.dataset import warn_of_damage
 from emotune.features.cache import CacheKeys, FeatureCache, content_hash, entry_key
 from emotune.features.extraction import workers_for
 from emotune.formats.locate import file_identities
+from emotune.formats.other_columns import gives_turns
 from emotune.formats.timeline.reader import read_turns
 from emotune.formats.timeline.turns import lane_name, speaker_id
 from emotune.inputs import Inputs, corpus, each_input
@@ -31,7 +32,6 @@ from emotune.records.runtime import RUNTIME, Runtime
 
 # A recording up to this long keeps its segments' samples for the encoder. A longer one is decoded again.
 _SECONDS_HELD = 900
-_TURNS = "turns"
 _log = logging.getLogger(__name__)
 
 
@@ -166,7 +166,7 @@ def _whole_recordings(whole: Corpus) -> list[Clip]:
 
 def without_turns(recording: Clip) -> Clip:
     """Without the column that names its file of turns, which is an instruction and not a description."""
-    kept = (pair for pair in recording.extra if pair[0].lower() != _TURNS or pair[1][-1:].isdigit())
+    kept = (pair for pair in recording.extra if not gives_turns(*pair))
     return recording._replace(extra=tuple(kept))
 
 
@@ -175,8 +175,8 @@ def _is_whole(clip: Clip) -> bool:
 
 
 def turns_file(recording: Clip) -> str | None:
-    """The file that a manifest's `turns` column names. A number there is something else."""
-    return next((cell for name, cell in recording.extra if name.lower() == _TURNS and cell[-1:].isalpha()), None)
+    """The file that a manifest's `turns` column names."""
+    return next((cell for name, cell in recording.extra if cell and gives_turns(name, cell)), None)
 
 
 def _own(recording: Clip, splitting: Splitting) -> Splitting:

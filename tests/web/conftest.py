@@ -5,7 +5,7 @@ import pytest
 
 import emotune
 from emotune.formats.label_file import LabelFile
-from emotune.labelling import Labelling
+from emotune.labelling.session import Labelling
 from emotune.records.runtime import Runtime
 from emotune.segmentation import segmented
 from emotune.web.label_app import label_app

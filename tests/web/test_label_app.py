@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 import emotune
 from emotune.cli.main import app
 from emotune.formats.corpus import read_corpus
-from emotune.labelling import cautious_interval
+from emotune.labelling.curve import cautious_interval
 from emotune.records.clips import AlertRequest
 from emotune.records.errors import OptionError
 from emotune.scoring.metrics import Score

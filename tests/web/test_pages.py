@@ -8,6 +8,7 @@ import base64
 import csv
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,12 @@ import soundfile
 
 import emotune
 from emotune.formats.corpus import read_corpus
+from emotune.model import Alert
+from emotune.records.runtime import Runtime
 from emotune.report.evaluation import evaluation_document
 from emotune.report.html import write_report
-from tests.web.servers import endless_timeline, wait_for_requests
+from emotune.web.serve_app import serve_app
+from tests.web.servers import endless_timeline, running, wait_for_requests
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs the playwright package")
 expect = playwright.expect
@@ -305,6 +309,27 @@ def test_a_dropped_call_is_played_zoomed_and_downloaded(visit, served, model, ex
     page.set_input_files("#file", {"name": MARKUP, "mimeType": "audio/wav", "buffer": b"no audio"})
     expect(page.locator("#problem")).to_contain_text(f"{MARKUP}: not audio")
     assert not page.locator("img").count() and page.locator("#rows tr").count() == 4
+
+
+def test_the_segments_and_recordings_that_raise_an_alert_are_marked_and_no_others(visit, model, examples):
+    anger = sorted(each.probabilities["anger"] for each in model.timeline(examples / "call.opus"))
+    alert = Alert("anger", (anger[-1] + anger[-2]) / 2, 0.1, 0.1, (0, 0.2))
+    alerting = replace(model, card=replace(model.card, alert=alert))
+    segments = list(alerting.timeline(examples / "call.opus"))
+    assert sum(each.alert for each in segments) == 1
+    with running(lambda access: serve_app(alerting, access, Runtime(jobs=1), queue=4, max_upload=10**6)) as client:
+        page = visit(client)
+        assert "an alert for anger" in page.inner_text("#model")
+        drop(page, dict.fromkeys(("a.opus", "b.opus"), (examples / "call.opus").read_bytes()))
+        expect(page.locator("#recordings tr")).to_have_count(4)
+        expect(page.locator("#rows tr")).to_have_count(len(segments))
+        assert ["alert" in row for row in page.locator("#rows tr").all_inner_texts()] == [s.alert for s in segments]
+        # A block's mark is a bar along its top, and the lanes go by channel.
+        bars = page.eval_on_selector_all(".segment", "(all) => all.map((each) => each.clientTop > 0)")
+        assert bars == [each.alert for each in sorted(segments, key=lambda each: each.channel)]
+        marked = {row.split("\t")[1] for row in page.locator("#recordings tr:has(b)").all_inner_texts()}
+        assert marked == {f"channel {each.channel}" for each in segments if each.alert}
+        assert page.locator("#rows b").first.evaluate("(mark) => getComputedStyle(mark).color") == "rgb(179, 38, 30)"
 
 
 def test_a_short_truncated_gsm_clip_gets_one_answer_a_warning_and_a_player(visit, served, model, examples, tmp_path):

@@ -79,7 +79,7 @@ def label(
 
     from emotune.formats.corpus import FOLDER_MANIFESTS
     from emotune.formats.label_file import LabelFile
-    from emotune.labelling import Labelling
+    from emotune.labelling.session import Labelling
     from emotune.recognizer import load
     from emotune.segmentation import segmented
     from emotune.web.label_app import label_app

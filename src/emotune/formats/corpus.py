@@ -11,7 +11,7 @@ from emotune.formats.folder import read_folder
 from emotune.formats.locate import SKIPPED_SUFFIXES, file_identities, has_audio_suffix, starts_like_audio, visible_files
 from emotune.formats.published import with_published
 from emotune.formats.tables import NotAManifestError, read_table, table_format
-from emotune.records.clips import Clip, Corpus, ReadOptions
+from emotune.records.clips import READING, Clip, Corpus, ReadOptions
 from emotune.records.errors import CorpusError, OptionError
 from emotune.records.files import PathLike
 
@@ -25,11 +25,10 @@ FOLDER_MANIFESTS = (
     *(stem + suffix for stem in ("labels", "metadata", "manifest") for suffix in _MANIFEST_SUFFIXES),
     "manifest.json",
 )
-DEFAULTS = ReadOptions()
 _TABLE_SUFFIXES_NOT_READ = (".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickle", ".feather")
 
 
-def read_corpus(source: PathLike, options: ReadOptions = DEFAULTS) -> Corpus:
+def read_corpus(source: PathLike, options: ReadOptions = READING) -> Corpus:
     """The clips that a path describes, in its own order. No audio is decoded."""
     return read_with_manifests(source, options)[0]
 

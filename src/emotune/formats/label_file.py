@@ -13,19 +13,19 @@ from types import EllipsisType
 from filelock import FileLock
 
 from emotune.formats.cells import csv_line, labeller, why_not_a_class
-from emotune.formats.corpus import DEFAULTS, corpus_files, read_corpus, read_with_manifests, reading, refuse_overwrite
+from emotune.formats.corpus import corpus_files, read_corpus, read_with_manifests, reading, refuse_overwrite
+from emotune.formats.guesses import guess_marks
 from emotune.formats.locate import file_identities
 from emotune.formats.manifest import relative_to, write_manifest
 from emotune.formats.other_columns import with_other_columns
 from emotune.formats.published import with_codes
 from emotune.formats.roles import find_roles
-from emotune.formats.table_clips import guess_marks
 from emotune.formats.table_corpus import read_manifest
 from emotune.formats.tables import delimited, table_format
 from emotune.formats.tables.delimited import split_rows
 from emotune.formats.tables.header import seconds_per_unit
 from emotune.formats.tables.limits import decode, lines, read_bytes
-from emotune.records.clips import Clip, Corpus, ReadOptions
+from emotune.records.clips import READING, Clip, Corpus, ReadOptions
 from emotune.records.errors import CorpusError, EmotuneError, OptionError
 from emotune.records.files import PathLike, atomic_path
 from emotune.records.labels import canonical_label
@@ -59,7 +59,7 @@ class LabelFile:
     def __init__(
         self,
         source: PathLike,
-        options: ReadOptions = DEFAULTS,
+        options: ReadOptions = READING,
         output: PathLike | None = None,
         segmented: Callable[[Corpus], Corpus] = lambda corpus: corpus,
     ) -> None:

@@ -1,6 +1,5 @@
 """What a manifest says beyond its roles: raters' votes, and columns that are carried into the outputs."""
 
-import math
 import os
 import re
 from collections import Counter, defaultdict
@@ -8,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 
 from emotune.formats.cells import labeller
-from emotune.formats.quantities import decimal_mark, number
+from emotune.formats.quantities import read_numbers
 from emotune.formats.tables.header import plain
 from emotune.formats.tables.table import Table
 from emotune.records.clips import Clip, ReadOptions
@@ -17,11 +16,17 @@ _VOTES = re.compile(r"votes?[ _.-](.+)", re.IGNORECASE)
 _RATERS = ("rater", "raterid", "annotator", "annotatorid", "listener", "listenerid", "judge", "worker", "workerid")
 # What emotune writes itself, and would write twice.
 _OWN = re.compile(r"path|start|end|speaker|label|confidence|status|channel|fold|alert|label_set|p_.*|predicted.*|")
+_EXTENSION = re.compile(r"[^.]\.[a-z]\w+$", re.IGNORECASE)
 _MOST_COLUMNS = 100
 
 
 def is_about_raters(name: str) -> bool:
     return plain(name) in _RATERS or bool(_VOTES.fullmatch(name))
+
+
+def gives_turns(header: str, cell: str) -> bool:
+    """Whether a cell names a recording's file of speaker turns, or none. Other tables count or describe turns."""
+    return header.lower() == "turns" and (not cell or bool(_EXTENSION.search(cell)))
 
 
 def with_other_columns(
@@ -41,35 +46,28 @@ def with_other_columns(
     names = [table.header[column] for column in others[:_MOST_COLUMNS]]
     columns = list(map(table.text, others[:_MOST_COLUMNS]))
     for name, column in zip(names, columns, strict=True):
-        if name.lower() == "turns" and any(
-            "." in cell and not cell[-1].isdigit() for cell in column
-        ):  # Its files are found as the audio is, from the manifest's folder.
-            column[:] = [cell and os.path.join(os.path.dirname(table.path), cell) for cell in column]
+        for row, cell in enumerate(column):
+            if cell and gives_turns(name, cell):
+                column[row] = os.path.join(os.path.dirname(table.path), cell.replace("\\", "/"))
     cells = list(zip(*columns, strict=True))
     extras = {each: tuple(zip(names, each, strict=True)) for each in set(cells)}
     clips = [clip._replace(extra=extras[cells[row]]) for clip, row in zip(clips, rows, strict=True)]
     label = labeller(options.labels)
     votes = [(label(found[1]), column) for column in others if (found := _VOTES.fullmatch(table.header[column]))]
     if len(votes) > 1:
-        return list(_with_votes(clips, table, [(name, column) for name, column in votes if name], rows))
+        return list(_with_votes(clips, table, {column: name for name, column in votes if name}, rows))
     rater = next((name for name in names if plain(name) in _RATERS), None)
     return _one_for_all_raters(clips) if rater and by_rater else clips
 
 
-def _with_votes(clips: list[Clip], table: Table, columns: list[tuple[str, int]], rows: Sequence[int]) -> Iterator[Clip]:
-    texts = [table.text(column) for _, column in columns]
-    mark = decimal_mark(chain(*texts), table.separator)
-    for clip, row in zip(clips, rows, strict=True):
-        votes: dict[str, float] = {}
-        for (name, column), cells in zip(columns, texts, strict=True):
-            try:
-                if (count := number(cells[row], mark)) < 0 or count == math.inf:
-                    raise ValueError("is not a count")
-            except ValueError as error:
-                problem = f"{cells[row][:60]!r} in {table.header[column]!r} {error}. Write the number of votes."
-                raise table.error(row, problem) from None
+def _with_votes(clips: list[Clip], table: Table, classes: dict[int, str], rows: Sequence[int]) -> Iterator[Clip]:
+    """`classes` has the class of each column of votes. Several columns may count for one."""
+    found = read_numbers(table, list(classes), rows, "Write the number of votes.", least=0)
+    for clip, counts in zip(clips, found, strict=True):
+        votes: dict[str, float] = defaultdict(float)
+        for name, count in zip(classes.values(), counts, strict=True):
             if count > 0:
-                votes[name] = votes.get(name, 0) + count
+                votes[name] += count
         yield clip._replace(label=clip.label or _majority(votes), votes=tuple(sorted(votes.items())))
 
 

@@ -3,8 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from emotune.formats.cells import HOURS_OR_MINUTES, MISSING
 from emotune.formats.tables.header import seconds_per_unit
@@ -53,6 +54,26 @@ def number(cell: str, mark: str | None) -> float:
         return float(text.replace(",", "."))
     except ValueError:
         raise ValueError("is not a number") from None
+
+
+def read_numbers(
+    table: Table, columns: Sequence[int], rows: Iterable[int], remedy: str, least: float = -math.inf
+) -> list[list[float]]:
+    """Each row's finite numbers in these columns, which share one decimal mark. An empty cell gives NaN."""
+    texts = {column: table.text(column) for column in columns}
+    mark = decimal_mark(chain(*texts.values()), table.separator)
+
+    def read(column: int, row: int) -> float:
+        try:
+            if math.isinf(value := number(texts[column][row], mark)) or value < least:
+                raise ValueError("is out of range")
+        except ValueError as error:
+            raise table.error(
+                row, f"{texts[column][row][:60]!r} in {table.header[column]!r} {error}. {remedy}"
+            ) from None
+        return value
+
+    return [[read(column, row) for column in columns] for row in rows]
 
 
 def read_times(table: Table, columns: list[int]) -> list[list[float | None]]:

@@ -2,27 +2,23 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from itertools import chain, product, repeat
-from typing import Any, get_args
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
+from typing import Any
 
 from emotune.formats.cells import MISSING, labeller, why_not_a_class
+from emotune.formats.guesses import without_guesses
 from emotune.formats.published import with_codes
-from emotune.formats.quantities import decimal_mark, number, read_times
+from emotune.formats.quantities import read_numbers, read_times
 from emotune.formats.tables.header import plain
 from emotune.formats.tables.table import Table
-from emotune.records.clips import Clip, ReadOptions, Status
+from emotune.records.clips import Clip, ReadOptions
 from emotune.records.labels import canonical_label
 
 _WHOLE = re.compile(r"-?\d+\.0")
 _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 _NO_ID = MISSING - {"NA"}  # NA can be someone's initials.
 _CHANNELS = {"left": 1, "l": 1, "a": 1, "right": 2, "r": 2, "b": 2}
-# How far a spreadsheet's rounding may have moved a probability.
-_ROUNDING = 0.05
-_PROBABILITY = re.compile(r"[pP](?:[ _.-]|(?=[A-Z][a-z]))(.+)")
-_WORD_JOINT = re.compile(r"(?<=\w)[_.-](?=\w)")
-_usual_spelling = labeller({})
 
 
 def clips_of(
@@ -34,33 +30,23 @@ def clips_of(
     vectors: Any = None,
 ) -> list[Clip]:
     """One clip for each of `rows`, with the given paths and vectors."""
-
-    def chosen(values: Sequence[Any] | None) -> Any:
-        if values is None:
-            return repeat(None)
-        return values if len(rows) == len(table) else [values[row] for row in rows]
-
-    labels, speakers, folds, channels = (
-        _names(table, roles[role], rows) if role in roles else None for role in ("label", "speaker", "fold", "channel")
-    )
-    starts, ends = _spans(table, roles, rows)
-    fields = (
-        paths,
-        chosen(labels and _classes(table, roles["label"], labels, rows, with_codes(options.labels, paths))),
-        chosen(speakers and _ids(speakers)),
-        chosen(starts),
-        chosen(ends),
-        chosen(folds and _ids(folds)),
-        chosen(channels and _channels(table, roles["channel"], channels)),
-        repeat(None),
-        repeat(None) if vectors is None else vectors,
-        repeat(None),
-        repeat(()),
-        repeat(()),
-        chosen(_ratings(table, options.ratings, rows)) if options.ratings else repeat(()),
-        repeat(None),
-    )
-    return list(map(Clip._make, zip(*fields, strict=False)))
+    cells = {
+        role: _names(table, roles[role], rows) for role in ("label", "speaker", "fold", "channel") if role in roles
+    }
+    columns: dict[str, Sequence[Any] | None] = dict(zip(("start", "end"), _spans(table, roles, rows), strict=True))
+    columns |= {role: _ids(cells[role]) for role in ("speaker", "fold") if role in cells}
+    if "label" in cells:
+        columns["label"] = _classes(table, roles["label"], cells["label"], rows, with_codes(options.labels, paths))
+    if "channel" in cells:
+        columns["channel"] = _channels(table, roles["channel"], cells["channel"])
+    fields: dict[str, Iterable[Any]] = {name: repeat(default) for name, default in Clip._field_defaults.items()}
+    fields |= {name: map(column.__getitem__, rows) for name, column in columns.items() if column}
+    fields["path"] = paths
+    if vectors is not None:
+        fields["vector"] = vectors
+    if options.ratings:
+        fields["ratings"] = _ratings(table, options.ratings, rows)
+    return list(map(Clip._make, zip(*(fields[name] for name in Clip._fields), strict=False)))
 
 
 def _ratings(table: Table, names: Sequence[str], rows: Sequence[int]) -> list[tuple[tuple[str, float], ...]]:
@@ -68,19 +54,8 @@ def _ratings(table: Table, names: Sequence[str], rows: Sequence[int]) -> list[tu
     columns = {
         name: column for name in names for column, header in enumerate(table.header) if plain(header) == plain(name)
     }
-    texts = {name: table.text(column) for name, column in columns.items()}
-    mark = decimal_mark(chain(*texts.values()), table.separator)
-    found: list[tuple[tuple[str, float], ...]] = [()] * len(table)
-    for (name, cells), row in product(texts.items(), rows):
-        try:
-            if math.isinf(value := number(cells[row], mark)):
-                raise ValueError("is not finite")
-        except ValueError as error:
-            raise table.error(
-                row, f"{cells[row][:60]!r} in {name!r} {error}. Write it like 0.5, or leave it empty."
-            ) from None
-        found[row] += ((name, value),) * (value == value)
-    return found
+    found = read_numbers(table, list(columns.values()), rows, "Write it like 0.5, or leave it empty.")
+    return [tuple(pair for pair in zip(columns, values, strict=True) if not math.isnan(pair[1])) for values in found]
 
 
 def check_unicode(table: Table, cells: Sequence[str], rows: Sequence[int]) -> None:
@@ -166,74 +141,3 @@ def _spans(
             span = f"{start:g} s to {'the end' if end is None else f'{end:g} s'}"
             raise table.error(row, f"the span runs from {span}. It must start at 0 or later, and end after its start.")
     return starts, ends
-
-
-def guess_marks(table: Table, label_column: int) -> list[int]:
-    """The columns whose cells mark a row as a guess until a person empties them. Other tables have none."""
-    names = list(map(plain, table.header))
-    if "label" in names and names[label_column] != "label":
-        return []  # The labels come from a column that a person added.
-    confidence, status = ([names.index(name)] if name in names else [] for name in ("confidence", "status"))
-    statuses = {cell.lower() for column in status for cell in table.text(column) if cell not in MISSING}
-    own_status = bool(statuses) and statuses <= set(get_args(Status))
-    classes = _class_columns(table)
-    rows = zip(*map(table.peek, classes.values()), strict=True)
-    if len(classes) > 1 and (own_status or any(0.8 < sum(map(_share, cells)) < 1.2 for cells in rows)):
-        return confidence or list(classes.values())
-    shares = [cell for column in confidence for cell in table.text(column) if cell not in MISSING]
-    if any(_share(cell) > 1 for cell in shares):
-        return []  # A rater's scale.
-    # One column of the three is evidence only in the order that is written here. People do not rate in many digits.
-    own_order = {"start", "end", "speaker"} <= set(names[:label_column])
-    if own_status and (confidence or own_order):
-        return confidence or status
-    return confidence if own_order and len({cell for cell in shares if len(cell) > 6}) > len(shares) / 2 else []
-
-
-def without_guesses(table: Table, label_column: int, labels: list[str]) -> list[str]:
-    """The labels, with those that are still the model's left empty. The table gets a note on them."""
-    if not (marks := guess_marks(table, label_column)):
-        return labels
-    marked = list(zip(*map(table.text, marks), strict=True))
-    scores = {name: list(map(_share, table.text(column))) for name, column in _class_columns(table).items()}
-    kept = list(labels)
-    for row, label in enumerate(labels):
-        if label and not MISSING.issuperset(marked[row]):
-            probabilities = {name: column[row] for name, column in scores.items()}
-            confidence = _share(marked[row][0]) if len(marks) == 1 else 1 / max(len(scores), 1)
-            if not _was_changed(_class_key(label), probabilities, confidence):
-                kept[row] = ""
-    if count := kept.count("") - labels.count(""):
-        cells = f"{table.header[marks[0]]!r} cell" if len(marks) == 1 else "p_ cells"
-        doubt = "" if scores else " Without its p_ columns, the file cannot show which labels a person changed."
-        table.notes.append(
-            f"{table.path}: {count:,} of its labels are a model's guesses, so those clips count as unlabelled.{doubt} "
-            f"To confirm a label, empty the {cells} of its row, or use 'emotune label'."
-        )
-    return kept
-
-
-def _was_changed(label: str, probabilities: dict[str, float], confidence: float) -> bool:
-    """Whether the probabilities prove that the model chose another class. NaN proves nothing."""
-    if label in probabilities:
-        return any(probabilities[label] < other for other in probabilities.values())
-    # Either the class is new, or its column was deleted and its probability is what the others leave.
-    return bool(probabilities) and 1 - sum(probabilities.values()) < confidence - _ROUNDING
-
-
-def _class_columns(table: Table) -> dict[str, int]:
-    matches = map(_PROBABILITY.fullmatch, table.header)
-    return {_class_key(match[1]): column for column, match in enumerate(matches) if match}
-
-
-def _class_key(name: str) -> str:
-    """One spelling for a class in a cell and in a header, where other programs replace its spaces."""
-    return _WORD_JOINT.sub(" ", _usual_spelling(name) or name.lower())
-
-
-def _share(cell: str) -> float:
-    """A number from 0 to 1, in which a comma can only be the decimal mark."""
-    try:
-        return float(cell.removesuffix("%").replace(",", ".")) / (100 if cell.endswith("%") else 1)
-    except ValueError:
-        return math.nan

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
 
 from emotune.formats.cells import is_summary
 from emotune.formats.feature_table import (
@@ -28,13 +27,6 @@ from emotune.records.errors import CorpusError
 
 # Headers that need not promise a file.
 _NAME_HEADERS = ("", "name", "id", "clipid", "uttid", "utterance", "utteranceid")
-
-
-class Manifest(NamedTuple):
-    """`rows` gives the table's row for each clip."""
-
-    clips: list[Clip]
-    rows: Sequence[int]
 
 
 def table_corpus(table: Table, options: ReadOptions) -> Corpus:
@@ -85,7 +77,8 @@ def _holds_features(table: Table, roles: dict[str, int], numbers: list[int], opt
     return "path" not in roles or not find_audio(list(filter(None, table.text(roles["path"]))), table.path, None)
 
 
-def read_manifest(table: Table, roles: dict[str, int], options: ReadOptions) -> Manifest:
+def read_manifest(table: Table, roles: dict[str, int], options: ReadOptions) -> tuple[list[Clip], Sequence[int]]:
+    """The clips, and the table's row for each."""
     if "path" not in roles:
         raise _no_audio(
             table,
@@ -108,7 +101,7 @@ def read_manifest(table: Table, roles: dict[str, int], options: ReadOptions) -> 
     refuse_unread_times(table, roles, paths)
     if not "".join(written).isascii():  # Bytes that are not Unicode are right if a file has that very name.
         check_unicode(table, written, [row for row, path in zip(rows, paths, strict=True) if not _is_clear(path)])
-    return Manifest(clips_of(table, roles, rows, paths, options), rows)
+    return clips_of(table, roles, rows, paths, options), rows
 
 
 def _no_audio(table: Table, roles: dict[str, int], problem: str) -> CorpusError:

@@ -1,7 +1,7 @@
 """A document as one HTML file that runs no script and loads nothing."""
 
 import base64
-from importlib.resources import files
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from emotune.records.document import Chart, Document, Heading, Link, Paragraph, Sound, Table
@@ -10,6 +10,7 @@ from emotune.report.charts import WIDTH, draw
 from emotune.report.charts.canvas import widest
 from emotune.report.wording import add, figure_columns
 
+PALETTE, _STYLE = (Path(__file__).with_name(name) for name in ("palette.css", "report.css"))
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; media-src data:"
 # A wide chart that is scaled down to a phone cannot be read, so each is drawn for both.
 _WIDTHS = {"wide": WIDTH, "narrow": 340}
@@ -30,7 +31,7 @@ def as_html(document: Document) -> bytes:
     add(head, "meta", http_equiv="Content-Security-Policy", content=_POLICY)
     add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
     add(head, "title", document.title)
-    SubElement(head, "style").text = files(__package__).joinpath("report.css").read_text("utf-8")
+    SubElement(head, "style").text = "".join(path.read_text("utf-8") for path in (PALETTE, _STYLE))
     _body(add(add(page, "body"), "main"), document)
     page_bytes: bytes = tostring(page, encoding="utf-8", method="html")
     return b"<!doctype html>\n" + page_bytes + b"\n"

@@ -12,7 +12,7 @@ from starlette.background import BackgroundTask
 
 from emotune.audio.decode import as_wav
 from emotune.formats.label_file import LabelConflictError
-from emotune.labelling import Entry, Labelling, UnknownClipError
+from emotune.labelling.session import Entry, Labelling, UnknownClipError
 from emotune.model_file import write_model
 from emotune.records.clips import Clip
 from emotune.records.errors import AudioError, CorpusError, OptionError

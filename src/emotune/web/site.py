@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
 from emotune.records.errors import EmotuneError, OptionError
+from emotune.report.html import PALETTE
 from emotune.web.access import Access, Guard
 
 _PAGES = Path(__file__).parent / "pages"
@@ -40,7 +41,7 @@ def make_site(page: str, access: Access, statuses: dict[type[Exception], int], *
     # FastAPI's own documentation pages load scripts from the network.
     app = FastAPI(version=version("emotune"), docs_url=None, redoc_url=None, **description)
     app.add_middleware(Guard, access=access)
-    files = {path.name: path for path in _PAGES.iterdir() if path.suffix in _MEDIA_TYPES}
+    files = {path.name: path for path in (PALETTE, *_PAGES.iterdir()) if path.suffix in _MEDIA_TYPES}
 
     @app.get("/static/{name}", include_in_schema=False)
     async def static(name: str) -> Response:

@@ -36,7 +36,7 @@ async function act(action, least = 0) {
     await action();
   } catch (error) {
     showProblem(error.message);
-    say(error.status ? "That was not done." : "No answer came, so that may or may not have been done. Retry settles it.");
+    say(error.status ? "That was not done." : "No answer came, so that may or may not have been done. Press Retry to make sure.");
     if (error.status) await call("GET", "state").then((next) => show(next, error.status === 422 ? clip : next.clip), () => {});
     else unsettled = action;
   }
@@ -89,7 +89,7 @@ async function perform({ id, name, skip, from, to }, back = false) {
   const guessed = next.guess && !clip?.guess ? [" The model had guessed ", strong(next.guess.label), ` (${percent(next.guess.confidence)}).`] : [];
   if (skip) say(back ? "Back to " : "Skipped ", html("bdi", {}, name), ".");
   else if (label) say("Saved ", html("bdi", {}, name), " as ", strong(label), ".", ...guessed);
-  else say("Took ", strong(was), " off ", html("bdi", {}, name), ".");
+  else say("Removed ", strong(was), " from ", html("bdi", {}, name), ".");
   return next;
 }
 
@@ -127,7 +127,7 @@ async function changeClasses(path, body, ...words) {
   await show(next, clip ? { ...clip, label: renamed(clip.label), guess: undefined } : next.clip);
 }
 
-const switchClass = (name, offered) => act(() => changeClasses("classes", { name, offered }, null, offered ? " is on offer." : " is switched off."));
+const switchClass = (name, offered) => act(() => changeClasses("classes", { name, offered }, null, offered ? " can now be chosen." : " is switched off."));
 
 async function save() {
   say("Saving the model…");

@@ -66,7 +66,7 @@ export async function listUnusable(number) {
   const named = await call("GET", "unusable");
   const causes = named.map((clip) => clip.error ?? `${[clip.name, spanOf(clip)].join(" ").trim()} holds no speech.`);
   if (number > named.length) causes.push("The command emotune predict gives the status of each.");
-  summary.textContent = `Left out, being unreadable or without speech: ${counted(number, "clip")}`;
+  summary.textContent = `Broken or without speech, and so left out: ${counted(number, "clip")}`;
   list.replaceChildren(...causes.map((cause) => html("li", {}, cause)));
   byId("unusable").hidden = false;
 }

@@ -1,79 +1,31 @@
-"""Labelling a corpus one clip at a time, with the model refitted and its score estimated after each label."""
+"""One sitting of labelling: which clip comes next, what the model guesses, and the model for the labels so far."""
 
 import hashlib
-import json
 import os
 import threading
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field, replace
-from itertools import compress, count, takewhile, zip_longest
+from dataclasses import dataclass, replace
+from itertools import compress, count, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from emotune.adaptation import FEWEST_TO_ESTIMATE, Target, check_adaptable, classes_for
+from emotune.adaptation import Target, check_adaptable
 from emotune.alerts import checked_request
 from emotune.dataset import features_of, usable
-from emotune.formats.cells import means_no_label, why_not_a_class
-from emotune.formats.label_file import MAX_LABEL_LENGTH, LabelFile, is_storable
+from emotune.formats.label_file import LabelFile
+from emotune.labelling.classes import ClassList, ClassState
+from emotune.labelling.curve import Estimate, LabelCurve
 from emotune.methods.adapter import Fit
 from emotune.model import Model
 from emotune.model_file import read_model
 from emotune.records.clips import AlertRequest, Clip
-from emotune.records.errors import CorpusError, EmotuneError, ModelError, OptionError
-from emotune.records.files import PathLike, atomic_path
-from emotune.records.labels import Classes, canonical_label, check_labels, label_spellings, parse_classes
+from emotune.records.errors import EmotuneError, ModelError, OptionError
+from emotune.records.files import PathLike
+from emotune.records.labels import Classes, canonical_label, check_labels, parse_classes
 from emotune.records.runtime import RUNTIME, Runtime
-from emotune.scoring.metrics import Score, wilson_bounds
-
-# Rows of the target with their labels, in the order in which they were given.
-Given = tuple[tuple[int, str], ...]
-
-
-class Estimate(NamedTuple):
-    """UAR in per cent with its 95 % interval. `before` is the base model's on the same clips, if it has the classes."""
-
-    labels: int
-    uar: float
-    low: float
-    high: float
-    before: float | None
-
-
-class LabelCurve:
-    """Remembers its points, so that one more label costs one more point."""
-
-    def __init__(self, target: Target) -> None:
-        self._target, self._lock = target, threading.Lock()
-        self._points: dict[Given, Estimate | None] = {}
-
-    def points(self, given: Given) -> list[Estimate]:
-        """At 8, 11, 16, 23, 32 labels and so on, and at all of them."""
-        ladder = (round(FEWEST_TO_ESTIMATE * 2 ** (step / 2)) for step in count())
-        parts = [given[:size] for size in (*takewhile(lambda size: size < len(given), ladder), len(given))]
-        with self._lock:
-            self._points = {part: self._points.get(part) or self._estimate(part) for part in parts}
-            return [point for point in self._points.values() if point]
-
-    def _estimate(self, given: Given) -> Estimate | None:
-        if len(given) < FEWEST_TO_ESTIMATE or len({label for _, label in given}) < 2:
-            return None
-        labels = list(map(dict(given).get, range(len(self._target.features.clips))))
-        scores = {score.setting: score for score in self._target.estimates(labels, self._target.fit(labels))[0]}
-        if (after := scores.get("after")) is None:
-            return None
-        before = scores["before"].uar if "before" in scores else None
-        return Estimate(len(given), after.uar, *cautious_interval(after), before)
-
-
-def cautious_interval(score: Score) -> tuple[float, float]:
-    """Resampling sees no doubt in eight right out of eight, so its interval is widened to Wilson's."""
-    sizes = [size for size in score.confusion.sum(axis=1).tolist() if size]
-    trials, share = len(sizes) ** 2 / sum(1 / size for size in sizes), score.uar / 100
-    low, high = (100 * wilson_bounds(share, trials)).tolist()
-    return max(min(low, score.interval[0]), 0), min(max(high, score.interval[1]), 100)
 
 
 class UnknownClipError(EmotuneError):
@@ -93,15 +45,6 @@ class Entry(NamedTuple):
     guess: Guess | None = None
 
 
-class ClassState(NamedTuple):
-    """`key` is the class's place among the keys, or None if it has never been on offer."""
-
-    name: str
-    key: int | None
-    offered: bool
-    labels: int
-
-
 @dataclass(frozen=True)
 class LabelState:
     """`clips` counts those that the model is adapted to. `next` is None if none is left."""
@@ -110,33 +53,6 @@ class LabelState:
     clips: int
     skipped: int
     next: Entry | None
-
-
-@dataclass
-class ClassChoices:
-    """What a label file cannot hold: the classes in the order of their keys, and those switched on or off by hand.
-
-    `named` are the classes that the command named when those choices were made.
-    """
-
-    keys: list[str] = field(default_factory=list)
-    switched: dict[str, bool] = field(default_factory=dict)
-    named: list[str] = field(default_factory=list)
-
-    @classmethod
-    def read(cls, path: Path) -> "ClassChoices":
-        try:
-            stored = json.loads(path.read_bytes())
-            switched = {_class_name(name): bool(on) for name, on in stored["switched"].items()}
-            return cls([*map(_class_name, stored["keys"])], switched, stored.get("named", []))
-        except FileNotFoundError:
-            return cls()
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-            raise CorpusError(f"{path} is not a list of classes. Delete it: no label is lost by that.") from error
-
-    def write(self, path: Path) -> None:
-        with atomic_path(path) as temporary:
-            temporary.write_text(json.dumps(asdict(self), indent=2) + "\n")
 
 
 class Labelling:
@@ -154,15 +70,12 @@ class Labelling:
         alert: AlertRequest | None = None,
         runtime: Runtime = RUNTIME,
     ) -> None:
-        if base.card.ratings:
-            raise OptionError("The model gives ratings, and labelling is for classes. Give a model of classes.")
         check_adaptable(base)  # Before the slow part.
-        self.file, self.base, self._named = file, base, parse_classes(classes)
-        self._choices_path, self._choices = Path(file.path).with_suffix(".classes.json"), ClassChoices()
-        whole, stored = file.corpus, ClassChoices.read(self._choices_path)
-        if self._named is None:
-            check_labels(whole.name, [clip.label for clip in whole.clips], [*base.classes, *stored.keys])
-        possible = (*(self._named or (*base.classes, *whole.classes)), *stored.keys)
+        whole, named = file.corpus, parse_classes(classes)
+        self.file, self.base, self._classes = file, base, ClassList(file.path, base, named)
+        if named is None:
+            check_labels(whole.name, [clip.label for clip in whole.clips], [*base.classes, *self._classes.keys])
+        possible = (*(named or (*base.classes, *whole.classes)), *self._classes.keys)
         self._alert = alert and checked_request(alert, possible)
         found = features_of(whole, base.card.features, runtime)
         self._features, self._indices = usable(found), np.flatnonzero(found.ok).tolist()
@@ -189,13 +102,10 @@ class Labelling:
     def state(self) -> LabelState:
         with self._lock:
             self._refresh()
-            counts, skipped = Counter(self._labels), [row for row in self._skipped if self._labels[row] is None]
+            skipped = [row for row in self._skipped if self._labels[row] is None]
             best = self._target.suggest(self._kept_labels, 1, ~np.isin(self._kept, skipped))
-            keys = {name: key for key, name in enumerate(self._choices.keys)}
-            names = dict.fromkeys([*keys, *sorted(filter(None, counts))])
-            classes = [ClassState(name, keys.get(name), name in self._offered, counts[name]) for name in names]
             following = self._entry(self._kept[best[0]]) if best else None
-            return LabelState(classes, len(self._kept), len(skipped), following)
+            return LabelState(self._classes.states(), len(self._kept), len(skipped), following)
 
     def labelled(self) -> list[Entry]:
         """The clips that have a label, the latest first."""
@@ -217,10 +127,11 @@ class Labelling:
         row, label = self._row(clip_id), canonical_label(label or "")
         with self._lock:
             self._refresh()
-            if label is not None and label not in (*self._offered, *self._replaced):
-                raise OptionError(f"There is no class {label!r}. Add it, or choose from: {', '.join(self._offered)}.")
+            offered = self._classes.offered
+            if label is not None and label not in (*offered, *self._replaced):
+                raise OptionError(f"There is no class {label!r}. Add it, or choose from: {', '.join(offered)}.")
             guess = self._guess(row) if label and self._labels[row] is None else None
-            self._keep_choices()
+            self._classes.save()
             self.file.set_label(self._indices[row], label, was)
             self._replaced.add(was)
             return guess
@@ -243,32 +154,28 @@ class Labelling:
         """Offer a class, new or not, or stop offering it. Returns its name: a usual spelling gives the emotion's."""
         with self._lock:
             self._refresh()
-            name = self._new_name(text)
+            name = self._classes.name_for(text)
             if not on:
                 self._check_spare(name)
-            self._choices.switched[name] = on
-            self._keep_choices()
+            self._classes.switch(name, on)
         return name
 
     def rename_class(self, old: str, text: str) -> str:
         """Change every label `old`. A new name takes over the key, and that of another class merges the two."""
         with self._lock:
             self._refresh()
-            name, keys = self._new_name(text, instead_of=old), self._choices.keys
-            if (name in self._offered or self._has_alert(old)) and name != old:
+            name = self._classes.name_for(text, instead_of=old)
+            if (name in self._classes.offered or self._has_alert(old)) and name != old:
                 self._check_spare(old)
             self.file.rename(old, name)
-            if name not in keys and old in keys:
-                keys[keys.index(old)] = name
-            self._choices.switched |= {old: False, name: True}
-            self._keep_choices()
+            self._classes.rename(old, name)
         return name
 
     def curve(self) -> list[Estimate]:
         """The held-out score against the number of labels. It is slow, but holds up no other call."""
         with self._lock:
             self._refresh()
-            curve, given = self._curve, [row for row in self._given if self._labels[row] in self._offered]
+            curve, given = self._curve, [row for row in self._given if self._labels[row] in self._classes.offered]
             ordered = zip(np.searchsorted(self._kept, given).tolist(), given, strict=True)
             labels = tuple((place, str(self._labels[row])) for place, row in ordered)
         return curve.points(labels)
@@ -303,32 +210,13 @@ class Labelling:
     def _entry(self, row: int, guess: Guess | None = None) -> Entry:
         return Entry(self._ids[row], self._features.clips[row]._replace(label=self._labels[row]), guess)
 
-    def _new_name(self, text: str, instead_of: str | None = None) -> str:
-        name, others = _class_name(text), [each for each in self._offered if each != instead_of]
-        if name in (*self._choices.keys, *self._labels):
-            return name
-        if kind := "a word for no label" if means_no_label(name) else why_not_a_class(name):
-            raise OptionError(f"In a table, {name!r} would be read as {kind}. Choose another name.")
-        if alike := label_spellings(Counter([name]), others):
-            raise OptionError(f"{name!r} looks like {alike[0].likely!r}. Use that, or choose another name.")
-        check_labels("The list of classes", [*others, name], others)
-        return name
-
     def _has_alert(self, name: str) -> bool:
         return any(alert and alert.name == name for alert in (self._alert, self._target.alert))
 
     def _check_spare(self, name: str) -> None:
         if self._has_alert(name):
             raise OptionError(f"The alert is for {name!r}, so that class must stay. Start again with another --alert.")
-        if len(others := set(self._offered) - {name}) < 2:
-            raise OptionError(f"At least two classes are needed. Add another before you give up {name!r}.")
-        if others.isdisjoint(self._labels) and None not in self._labels:
-            raise OptionError(f"Without {name!r}, no clip would be left. Keep it, or rename it.")
-
-    def _keep_choices(self) -> None:
-        self._choices.keys += [n for n, on in self._choices.switched.items() if on and n not in self._choices.keys]
-        if self._choices != ClassChoices.read(self._choices_path):
-            self._choices.write(self._choices_path)
+        self._classes.check_spare(name)
 
     def _refresh(self) -> None:
         """Take in the labels and classes that the files hold now."""
@@ -340,13 +228,13 @@ class Labelling:
             # The file does not say in which order its labels were given, so those found together are shuffled.
             order = dict.fromkeys([*np.random.default_rng(0).permutation(changed).tolist(), *reversed(self._given)])
             self._given = [row for row in reversed(order) if labels[row]]
-        self._refresh_classes()
-        kept = np.array([label is None or label in self._offered for label in labels])
+        self._classes.refresh(labels)
+        kept = np.array([label is None or label in self._classes.offered for label in labels])
         if not kept.any():
             others = ", ".join(sorted(map(str, set(labels))))
             raise OptionError(f"Every clip is labelled as one of {others}. Change --classes.")
         self._kept, self._kept_labels = np.flatnonzero(kept), list(compress(labels, kept))
-        classes = self._model_classes()
+        classes = self._classes.of_model()
         # A class of the user's own can be aimed at once it has a label. The aim is renewed as its labels double.
         alert = self._alert if self._alert and self._alert.name in classes[0] else None
         aim = alert or self.base.card.alert
@@ -358,28 +246,7 @@ class Labelling:
         """The clips with the labels that they have now, as `adapt` would read them."""
         kept = self._features.rows(np.isin(np.arange(len(self._labels)), self._kept))
         corpus = kept.corpus.with_clips(self._entry(row).clip for row in self._kept.tolist())
-        return Target(self.base, replace(kept, corpus=corpus), *self._model_classes(), alert)
-
-    def _refresh_classes(self) -> None:
-        """A class gets the next key when it is first offered, and no key is ever given again."""
-        stored = ClassChoices.read(self._choices_path)
-        keys, switched, named = stored.keys or self._choices.keys, stored.switched, list(self._named or ())
-        if named != stored.named:  # Naming a class anew is the later choice.
-            switched = {name: on for name, on in switched.items() if on or name not in named}
-        usual = self._named or (*keys, *classes_for(self.base, self._labels)[0])
-        offered = [name for name in dict.fromkeys([*usual, *switched]) if switched.get(name, True)]
-        new = [name for name in offered if name not in keys]
-        if new and self._named is None:
-            check_labels(self.file.path, self._labels, [*self.base.classes, *keys])
-        self._choices, self._offered = ClassChoices([*keys, *new], switched, named), offered
-
-    def _model_classes(self) -> tuple[tuple[str, ...], bool]:
-        """Those that `adapt` would choose or, once the user has chosen, those on offer that the base or a label has."""
-        usual = classes_for(self.base, self._labels)
-        if self._named is None and set(usual[0]) <= set(self._offered):
-            return usual
-        known = set(self._offered) & {*self.base.classes, *self._kept_labels}
-        return tuple(sorted(known if len(known) >= 2 else self._offered)), True
+        return Target(self.base, replace(kept, corpus=corpus), *self._classes.of_model(), alert)
 
     def _guess(self, row: int) -> Guess:
         (probabilities,) = self._target.adapter.probabilities(self.refit(), np.searchsorted(self._kept, [row]))
@@ -388,13 +255,6 @@ class Labelling:
 
 def _best(probabilities: np.ndarray, target: Target) -> Guess:
     return Guess(target.classes[int(probabilities.argmax())], float(probabilities.max()))
-
-
-def _class_name(text: str) -> str:
-    name = canonical_label(text)
-    if name is None or not is_storable(name):
-        raise OptionError(f"A class name has 1 to {MAX_LABEL_LENGTH} printable characters, unlike {text[:60]!r}.")
-    return name
 
 
 def _clip_ids(clips: Iterable[Clip]) -> list[str]:
