@@ -5,6 +5,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from numbers import Real
 from typing import Any
@@ -125,7 +126,7 @@ def _covers(span: Clip, clip: Clip) -> bool:
 
 def read_input(path: PathLike, reading: ReadOptions) -> Corpus:
     """The corpus at a path, with the reader's notes given as warnings."""
-    return _with_notes_told(read_corpus(path, reading))
+    return _with_notes_told(replace(read_corpus(path, reading), source=os.fspath(path)))
 
 
 def _with_notes_told(found: Corpus) -> Corpus:

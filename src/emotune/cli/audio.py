@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from emotune.cli import options
 from emotune.cli.options import Failures, read_inputs, tell
@@ -11,45 +11,44 @@ from emotune.cli.outputs import Force, Outputs
 from emotune.records.clips import ReadOptions
 from emotune.records.runtime import Runtime
 
+_COVERAGE = "Also list the likeliest classes, up to this total probability, such as 0.9."
+
 
 @options.with_shared_options
 def predict(
-    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Audio files, folders or manifests.")],
+    inputs: options.Inputs,
     model: options.Model = None,
     classes: options.Classes = None,
-    format: Annotated[
-        str | None, Option(metavar="NAME", help=f"{options.ROW_FORMATS}. Default: by the output's name.")
-    ] = None,
+    format: options.Format = None,
     output: options.Output = None,
     speaker: Annotated[str | None, Option(metavar="ID", help="The speaker of all clips, as given to adapt.")] = None,
-    coverage: Annotated[
-        float | None, Option(metavar="SHARE", help="Add the fewest classes that have this much probability.")
-    ] = None,
+    coverage: Annotated[float | None, Option(metavar="SHARE", help=_COVERAGE)] = None,
     force: Force = False,
     *,
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
-    """Give each clip's emotion. The exit status is 1 if any clip failed."""
-    from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
+    """Give the emotion of each clip.
+
+    A clip is a few seconds of one person's speech. For longer recordings, use 'emotune timeline'.
+    The exit status is 1 if any clip could not be read.
+    """
+    from emotune.formats.rows import output_format
     from emotune.recognizer import load
 
-    format = output_format(format, output, ROW_FORMATS, {})
+    format = output_format(format, output)
     recognizer = load(model)
     read = read_inputs(inputs, recognizer.reading(reading))
     outputs = Outputs("predict", force, [output], read, [model])
-    predictions = recognizer.stream(
-        [corpus for _, corpus in read], speakers=speaker, classes=classes, coverage=coverage, runtime=runtime
-    )
+    predictions = recognizer.stream(read, speakers=speaker, classes=classes, coverage=coverage, runtime=runtime)
     failures = Failures()
-    with outputs.stream(output) as stream:
-        write_rows((each.row() for each in failures.told(predictions)), stream, format)
+    outputs.rows(output, (each.row() for each in failures.told(predictions)), format)
     failures.exit()
 
 
 @options.with_shared_options
 def features(
-    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Audio files, folders or manifests.")],
+    inputs: options.Inputs,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .csv, .parquet, .npz or .arff file.")],
     name: options.FeaturesName = None,
     force: Force = False,
@@ -57,7 +56,10 @@ def features(
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
-    """Write each clip's features. The exit status is 1 if any clip failed."""
+    """Write the numbers that describe each clip, for other tools.
+
+    The exit status is 1 if any clip could not be read.
+    """
     from emotune.dataset import extract_features
     from emotune.features.extractor import DEFAULT_FEATURES
     from emotune.formats.feature_table import check_feature_path
@@ -65,7 +67,7 @@ def features(
     check_feature_path(output)
     read = read_inputs(inputs, reading)
     outputs = Outputs("features", force, [output], read)
-    found = extract_features([corpus for _, corpus in read], name or DEFAULT_FEATURES, runtime=runtime)
+    found = extract_features(read, name or DEFAULT_FEATURES, runtime=runtime)
     with outputs.writing(output):
         found.save(output)
     for error in filter(None, found.errors):
@@ -79,7 +81,7 @@ def cache(
     clear: Annotated[bool, Option("--clear", help="Delete the cached features.")] = False,
     clear_all: Annotated[bool, Option("--clear-all", help="Delete the built encoders too.")] = False,
 ) -> None:
-    """Show the cache, or clear it."""
+    """Show or clear the stored features and encoders."""
     from emotune.features.cache import FeatureCache
 
     store = FeatureCache()

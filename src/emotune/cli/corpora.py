@@ -17,6 +17,9 @@ from emotune.records.clips import ReadOptions
 from emotune.records.document import Document
 from emotune.records.runtime import Runtime
 
+_BY = "Also score each group in this column, such as sex. Repeatable."
+_FOLDS = "Divide the corpus into this many folds, in place of a manifest's fold column."
+_SHARED_CLASSES = "The classes to use. Default: those that all the corpora share."
 _COMPARE = " Give several to compare them."
 
 
@@ -32,7 +35,10 @@ def check(
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
-    """Show what is read from a corpus, and what is wrong with it."""
+    """Find broken files, copies and doubtful labels in a corpus.
+
+    It also shows how the corpus was read: its clips, classes and speakers.
+    """
     from emotune.checks import run
     from emotune.report.check import check_document
     from emotune.report.text import as_text
@@ -45,21 +51,19 @@ def check(
 
 @options.with_shared_options
 def evaluate(
-    corpus: Annotated[str, Argument(metavar="CORPUS", help="A folder or manifest with labels.")],
-    model: Annotated[str | None, Option(metavar="FILE", help="Score this finished model.")] = None,
+    corpus: options.LabelledCorpus,
+    model: Annotated[str | None, Option(metavar="FILE", help="The model to score.")] = None,
     method: Annotated[list[str] | None, Option(metavar="NAME", help=options.METHOD_HELP + _COMPARE)] = None,
     features: Annotated[list[str] | None, Option(metavar="NAME", help=options.FEATURES_HELP + _COMPARE)] = None,
     source: options.Sources = None,
     classes: options.Classes = None,
     ratings: options.Ratings = None,
-    by: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Also score each value of this column. Repeatable.")
-    ] = None,
+    by: Annotated[list[str] | None, Option(metavar="COLUMN", help=_BY)] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write each clip's prediction here.")
     ] = None,
-    folds: Annotated[int | None, Option(metavar="N", help="Make this many folds, in place of a fold column.")] = None,
-    curve: Annotated[bool, Option("--curve", help="Add the score against the number of labels.")] = False,
+    folds: Annotated[int | None, Option(metavar="N", help=_FOLDS)] = None,
+    curve: Annotated[bool, Option("--curve", help="Also show how the score grows with the number of labels.")] = False,
     seed: options.Seed = 0,
     as_json: options.Json = False,
     report: options.Report = None,
@@ -69,31 +73,34 @@ def evaluate(
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
-    """Score a model, a method within a corpus, or transfer from --source corpora."""
+    """Measure how often a model or a method is right.
+
+    With --model, it scores that model. With --source, it trains on those corpora and adapts to this one.
+    With neither, it cross-validates within the corpus.
+    """
     from emotune.evaluation import run
     from emotune.evaluation.results import Evaluation
-    from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
+    from emotune.formats.rows import output_format
     from emotune.model_file import as_model
     from emotune.report.evaluation import evaluation_document, group_table, rating_document
-    from emotune.report.html import write_report
     from emotune.report.text import as_text
     from emotune.scoring.folds import groups_of
 
     check_report_name(report)
-    format, finished = output_format(None, output, ROW_FORMATS, {}), None if model is None else as_model(model)
+    format, finished = output_format(None, output), None if model is None else as_model(model)
     reading = (
         finished.reading(reading) if finished and not ratings else replace(reading, ratings=parse_choices(ratings))
     )
-    targets, sources = read_inputs([corpus], reading), read_inputs(source, reading)
-    outputs = Outputs("evaluate", force, [output, report], [*targets, *sources], [model])
+    (target,), sources = read_inputs([corpus], reading), read_inputs(source, reading)
+    outputs = Outputs("evaluate", force, [output, report], [target, *sources], [model])
     for column in by or ():
-        groups_of(targets[0][1].clips, column)  # Refuses a wrong name before the slow part.
+        groups_of(target.clips, column)  # Refuses a wrong name before the slow part.
     result = run.evaluate(
-        targets[0][1],
+        target,
         model=finished,
         method=method,
         features=features,
-        source=[each for _, each in sources],
+        source=sources,
         classes=classes,
         folds=folds,
         curve=curve,
@@ -119,19 +126,17 @@ def evaluate(
     else:
         print(as_text(document(full=False)))
     if output:
-        with outputs.stream(output) as stream:
-            write_rows(result.rows, stream, format)
+        outputs.rows(output, result.rows, format)
     if report:
-        with outputs.writing(report):
-            write_report(document(full=True), report)
+        outputs.report(report, document(full=True))
 
 
 @options.with_shared_options
 def compare(
-    corpora: Annotated[list[str], Argument(metavar="CORPUS...", help="Folders or manifests with labels.")],
+    corpora: options.LabelledCorpora,
     method: Annotated[list[str] | None, Option(metavar="A,B", help=options.METHOD_HELP)] = None,
     features: Annotated[list[str] | None, Option(metavar="A,B", help=options.FEATURES_HELP)] = None,
-    classes: Annotated[str | None, Option(metavar="A,B", help="Default: those that all the corpora share.")] = None,
+    classes: Annotated[str | None, Option(metavar="A,B", help=_SHARED_CLASSES)] = None,
     labels: Annotated[int, Option(metavar="N", help="Also adapt with this many of the target's labels.")] = 0,
     seeds: Annotated[int, Option(metavar="N", help="How many seeds to average over, counting from --seed.")] = 1,
     seed: options.Seed = 0,
@@ -145,21 +150,21 @@ def compare(
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
-    """Train on each corpus and score on each, for any methods and feature sets. The report has heat maps."""
+    """Train on each of several corpora, and test on each.
+
+    It does so for every method and feature set that is named. The report draws the results as heat maps.
+    """
     from emotune.evaluation import comparison
-    from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
+    from emotune.formats.rows import ROW_FORMATS, output_format
     from emotune.report.comparison import as_latex, comparison_document
-    from emotune.report.html import write_report
     from emotune.report.text import as_text
 
     check_report_name(report)
-    format, read = (
-        output_format(format, output, [*ROW_FORMATS, "latex"], {".tex": "latex"}),
-        read_inputs(corpora, reading),
-    )
+    format = output_format(format, output, [*ROW_FORMATS, "latex"], {".tex": "latex"})
+    read = read_inputs(corpora, reading)
     outputs = Outputs("compare", force, [output, report], read)
     result = comparison.compare(
-        *(each for _, each in read),
+        *read,
         method=method,
         features=features,
         classes=classes,
@@ -169,11 +174,10 @@ def compare(
         runtime=runtime,
     )
     result = replace(result, command=shlex.join(["emotune", *sys.argv[1:]]))
-    with outputs.stream(output) as stream:
-        if format in ("table", "latex"):
+    if format in ("table", "latex"):
+        with outputs.stream(output) as stream:
             stream.write(as_latex(result) if format == "latex" else as_text(comparison_document(result)))
-        else:
-            write_rows(result.rows, stream, format)
+    else:
+        outputs.rows(output, result.rows, format)
     if report:
-        with outputs.writing(report):
-            write_report(comparison_document(result), report)
+        outputs.report(report, comparison_document(result))

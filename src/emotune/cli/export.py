@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from emotune.cli import options
 from emotune.cli.outputs import Force, Outputs
@@ -13,17 +13,20 @@ _SPEAKER = "Answer as for this speaker, to whom the model was adapted. Default: 
 
 def export(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.onnx", help="The ONNX file to write.")],
-    model: Annotated[str | None, Argument(metavar="[MODEL]", help="A model file. Default: the starter model.")] = None,
+    model: options.ModelArgument = None,
     speaker: Annotated[str | None, Option(metavar="ID", help=_SPEAKER)] = None,
     classes: options.Classes = None,
     force: Force = False,
 ) -> None:
-    """Write a model as one ONNX file, from 16 kHz mono samples to probabilities."""
+    """Write a model as one ONNX file, for other programs.
+
+    The file takes 16 kHz mono samples, and gives each class's probability.
+    """
     from emotune import onnx_export
     from emotune.recognizer import load
 
     outputs, found = Outputs("export", force, [output], others=[model]), load(model)
     with outputs.writing(output):
         onnx_export.export(found, output, speaker=speaker, classes=classes)
-    terms = f" Its terms: {', '.join(found.card.terms)}." if found.card.terms else ""
-    options.tell(f"Wrote {output}. Its classes, in order: {', '.join(found.chosen_classes(classes))}.{terms}")
+    order = ", ".join(found.chosen_classes(classes))
+    options.tell(f"Wrote {output}. Its classes, in order: {order}.{options.terms_sentence(found.card.terms)}")

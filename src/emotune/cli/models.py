@@ -14,14 +14,18 @@ from emotune.records.clips import AlertRequest, Corpus, ReadOptions, Splitting
 from emotune.records.errors import CorpusError
 from emotune.records.runtime import Runtime
 
-_BACKGROUND = "Ordinary speech without labels, for a model of everyday speech. Repeatable."
+_BACKGROUND = "Unlabelled speech of many voices and microphones, whose variety the model learns to ignore. Repeatable."
 _FINAL = "Keep no clip's features in the model. Adapting it again then forgets these clips."
-_Targets = Annotated[list[str], Argument(metavar="TARGET...", help="Your recordings: folders or manifests.")]
+_TARGETS = "Your recordings: folders, or manifests (tables that list audio files)."
+_Targets = Annotated[
+    list[str],
+    Argument(metavar="TARGET...", help=_TARGETS),
+]
 
 
 @options.with_shared_options
 def train(
-    corpora: Annotated[list[str], Argument(metavar="CORPUS...", help="Folders or manifests with labels.")],
+    corpora: options.LabelledCorpora,
     output: options.ModelOutput,
     method: options.MethodName = None,
     features: options.FeaturesName = None,
@@ -34,7 +38,7 @@ def train(
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
-    """Train a model on labelled corpora, from nothing."""
+    """Train a new model on labelled recordings."""
     from emotune import recognizer
     from emotune.methods.catalog import DEFAULT_METHOD
 
@@ -43,12 +47,12 @@ def train(
     read, ordinary = read_inputs(corpora, reading), read_inputs(background, ReadOptions(encoding=reading.encoding))
     outputs = Outputs("train", force, [output], [*read, *ordinary])
     model = recognizer.train(
-        *(corpus for _, corpus in read),
+        *read,
         method=method or DEFAULT_METHOD,
         features=features,
         classes=classes,
         ratings=ratings,
-        background=[corpus for _, corpus in ordinary] or None,
+        background=ordinary or None,
         seed=seed,
         runtime=runtime,
     )
@@ -79,10 +83,12 @@ def adapt(
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
-    """Adapt a model to your recordings, with a few labels or none, or update one that is adapted."""
+    """Adapt a model to your recordings, with few labels or none.
+
+    A model that is adapted already is updated, and keeps what it has learned.
+    """
     from emotune import recognizer
     from emotune.report.adaptation import adaptation_document
-    from emotune.report.html import write_report
     from emotune.report.text import as_text
 
     check_model_name(output)
@@ -94,7 +100,7 @@ def adapt(
     adapted = recognizer.adapt(
         _labelled_target(read, files, splitting, runtime),
         model=base,
-        source=[corpus for _, corpus in sources],
+        source=sources,
         method=method,
         features=features,
         classes=classes,
@@ -108,9 +114,8 @@ def adapt(
     if adapted.summary:
         print(as_text(adaptation_document(adapted.summary)))
         if report:
-            with outputs.writing(report):
-                write_report(adaptation_document(adapted.summary, full=True, audio=report_audio), report)
-    tell(f"Wrote {output}." + (f" Its terms: {', '.join(adapted.card.terms)}." if adapted.card.terms else ""))
+            outputs.report(report, adaptation_document(adapted.summary, full=True, audio=report_audio))
+    tell(f"Wrote {output}.{options.terms_sentence(adapted.card.terms)}")
 
 
 @options.with_shared_options
@@ -128,24 +133,26 @@ def suggest(
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
-    """List the clips most worth labelling, as a manifest."""
+    """List the clips that are most worth labelling.
+
+    Fill in the list's label column, and give it to 'emotune adapt' with --labels.
+    """
     from emotune import adaptation
     from emotune.formats.manifest import manifest_rows
-    from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
+    from emotune.formats.rows import output_format
 
-    format = output_format(None if output else "csv", output, ROW_FORMATS, {})
+    format = output_format(None if output else "csv", output)
     read, files = read_inputs(targets, reading), _label_files(labels, reading)
     outputs = Outputs("suggest", force, [output], [*read, *files], [model])
     target = _labelled_target(read, files, splitting, runtime)
     clips = adaptation.suggest(
         target, count, model=model, classes=classes, alert=alert, splitting=splitting, runtime=runtime
     )
-    with outputs.stream(output) as stream:
-        write_rows(manifest_rows(clips, output.parent if output else "."), stream, format)
+    outputs.rows(output, manifest_rows(clips, output.parent if output else "."), format)
     tell("Fill in the label column, and give the file to 'emotune adapt' with --labels.")
 
 
-def _label_files(paths: list[str] | None, reading: ReadOptions) -> list[tuple[str, Corpus]]:
+def _label_files(paths: list[str] | None, reading: ReadOptions) -> list[Corpus]:
     files = []
     for path in paths or ():
         try:
@@ -155,27 +162,23 @@ def _label_files(paths: list[str] | None, reading: ReadOptions) -> list[tuple[st
     return files
 
 
-def _labelled_target(
-    read: list[tuple[str, Corpus]], files: list[tuple[str, Corpus]], splitting: Splitting, runtime: Runtime
-) -> Corpus:
+def _labelled_target(read: list[Corpus], files: list[Corpus], splitting: Splitting, runtime: Runtime) -> Corpus:
     """The targets as one corpus, with the labels of the files, which may be for its recordings or their segments."""
     from emotune.inputs import corpus, with_labels_from
     from emotune.segmentation import segmented
 
-    target = corpus(each for _, each in read)
+    target = corpus(read)
     if files:
-        target = with_labels_from(
-            target, (each.with_clips(c for c in each.clips if c.end is None) for _, each in files)
-        )
-        target = with_labels_from(segmented(target, splitting, runtime), (each for _, each in files))
+        target = with_labels_from(target, (each.with_clips(c for c in each.clips if c.end is None) for each in files))
+        target = with_labels_from(segmented(target, splitting, runtime), files)
     return target
 
 
 def info(
-    model: Annotated[str | None, Argument(metavar="[MODEL]", help="A model file. Default: the starter model.")] = None,
+    model: options.ModelArgument = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what a model is, what it was fitted on, and its terms."""
+    """Show a model's classes, training data and licence terms."""
     from emotune.recognizer import load
     from emotune.report.adaptation import model_document
     from emotune.report.text import as_text

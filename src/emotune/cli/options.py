@@ -3,12 +3,12 @@
 import inspect
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from emotune.records.clips import MAX_SEGMENT, MIN_PAUSE, AlertRequest, Corpus, Prediction, ReadOptions, Splitting
 from emotune.records.errors import OptionError
@@ -16,23 +16,40 @@ from emotune.records.runtime import Runtime
 
 # Seconds before a bar appears, and between its lines in a log.
 _DELAY, _LOG_PACE = 1.0, 10.0
-Model = Annotated[str | None, Option("--model", metavar="FILE", help="A model file. Default: the starter model.")]
+
+_MODEL = "A model file. Default: the starter, which comes with emotune."
+_SOURCE = "Labelled recordings to train a base model on. Repeatable."
+_LABELS = "A table with more labels for the recordings, such as one from 'emotune suggest'. Repeatable."
+_RATINGS = "Columns of numbers to predict in place of classes, such as arousal,valence."
+_CHANNELS = "Score each channel apart, or their mix. Default: apart if they hold different speakers."
+_ALERT = "Flag the clips that are likely to be of this class, such as anger."
+_FALSE_ALARMS = "The share of other clips that may be flagged by mistake. Default: 0.01."
+_ROOT = "The folder that holds a manifest's audio. Default: the manifest's own."
+_COLUMN = "Say which column of a manifest has a role, as in label=mood. Repeatable."
+ROW_FORMATS = "table, csv, tsv, jsonl, json, parquet, xlsx"
+METHOD_HELP = "How to learn: ridge (default), sae-svm, sae-dnn, class-sae, dbn, dnn, svm, knn, rbf or coral."
+FEATURES_HELP = (
+    "What describes a clip: whisper-small (default), another Whisper size, whisper:FOLDER, emobase988, prosody204 or "
+    "hf:MODEL."
+)
+
+Inputs = Annotated[
+    list[str], Argument(metavar="INPUT...", help="Audio files, folders, or manifests (tables that list audio files).")
+]
+LabelledCorpus = Annotated[str, Argument(metavar="CORPUS", help="Labelled recordings: a folder or a manifest.")]
+LabelledCorpora = Annotated[list[str], Argument(metavar="CORPUS...", help="Labelled recordings: folders or manifests.")]
+ModelArgument = Annotated[str | None, Argument(metavar="[MODEL]", help=_MODEL)]
+Model = Annotated[str | None, Option("--model", metavar="FILE", help=_MODEL)]
 ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")]
-Classes = Annotated[str | None, Option(metavar="A,B", help="Keep to these classes.")]
-_CHANNELS = "Score each channel apart, or their mix. Default: apart if they hold different speakers."
-_FALSE_ALARMS = "The share of other clips that may get the alert. Default: 0.01."
-ROW_FORMATS = "table, csv, tsv, jsonl, json, parquet, xlsx"
-METHOD_HELP = "ridge (default), sae-svm, sae-dnn, class-sae, dbn, dnn, svm, knn, rbf or coral."
-FEATURES_HELP = "whisper-small (default), another Whisper size, whisper:FOLDER, emobase988, prosody204 or hf:MODEL."
+Format = Annotated[str | None, Option(metavar="NAME", help=f"{ROW_FORMATS}. Default: by the output's name.")]
+Classes = Annotated[str | None, Option(metavar="A,B", help="Use only these classes, such as anger,neutral.")]
 MethodName = Annotated[str | None, Option("--method", metavar="NAME", help=METHOD_HELP)]
 FeaturesName = Annotated[str | None, Option("--features", metavar="NAME", help=FEATURES_HELP)]
-Sources = Annotated[list[str] | None, Option("--source", metavar="CORPUS", help="A corpus to train on. Repeatable.")]
-LabelFiles = Annotated[
-    list[str] | None, Option("--labels", metavar="FILE", help="A manifest with more labels for the target. Repeatable.")
-]
-Ratings = Annotated[str | None, Option(metavar="A,B", help="Columns of continuous targets, in place of classes.")]
-Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of the methods that draw random numbers.")]
+Sources = Annotated[list[str] | None, Option("--source", metavar="CORPUS", help=_SOURCE)]
+LabelFiles = Annotated[list[str] | None, Option("--labels", metavar="FILE", help=_LABELS)]
+Ratings = Annotated[str | None, Option(metavar="A,B", help=_RATINGS)]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The seed for random numbers.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Also write a self-contained HTML report.")]
 ReportAudio = Annotated[bool, Option("--report-audio", help="Embed the audio of the worst errors in the report.")]
@@ -87,31 +104,34 @@ def tell(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def read_inputs(sources: Iterable[str] | None, reading: ReadOptions) -> list[tuple[str, Corpus]]:
+def terms_sentence(terms: Sequence[str]) -> str:
+    """What follows the news of a written model, if its training data came with a licence."""
+    return f" The licence terms of its training data: {', '.join(terms)}." if terms else ""
+
+
+def read_inputs(sources: Iterable[str] | None, reading: ReadOptions) -> list[Corpus]:
     from emotune.inputs import read_input
 
-    return [(source, read_input(source, reading)) for source in sources or ()]
+    return [read_input(source, reading) for source in sources or ()]
 
 
 def _reading(
-    root: Annotated[str | None, Option(metavar="FOLDER", help="The folder that holds a manifest's audio.")] = None,
-    column: Annotated[
-        list[str] | None, Option(metavar="ROLE=NAME", help="Name a manifest's column, as in label=mood. Repeatable.")
-    ] = None,
+    root: Annotated[str | None, Option(metavar="FOLDER", help=_ROOT)] = None,
+    column: Annotated[list[str] | None, Option(metavar="ROLE=NAME", help=_COLUMN)] = None,
     rename: Annotated[
         list[str] | None, Option("--map", metavar="LABEL=CLASS", help="Rename a label, as in W=anger. Repeatable.")
     ] = None,
     channel: Annotated[int | None, Option(min=1, metavar="N", help="Use only this channel, counted from 1.")] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="A table's code page, such as cp1252.")] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="A table's encoding, such as cp1252.")] = None,
 ) -> ReadOptions:
     return ReadOptions(root, _pairs("--column", column), _pairs("--map", rename), channel, encoding)
 
 
 def _runtime(
-    device: Annotated[str, Option(metavar="NAME", help="cpu or cuda.")] = "cpu",
+    device: Annotated[str, Option(metavar="NAME", help="cpu, or cuda for a GPU.")] = "cpu",
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Extract features on this Dask cluster.")] = None,
     jobs: Annotated[int | None, Option(min=1, metavar="N", help="Cores to use. Default: all.")] = None,
-    no_cache: Annotated[bool, Option("--no-cache", help="Neither read nor write the feature cache.")] = False,
+    no_cache: Annotated[bool, Option("--no-cache", help="Do not reuse or store clips' features.")] = False,
 ) -> Runtime:
     return Runtime(device, cluster, not no_cache, jobs, ProgressBars())
 
@@ -127,7 +147,7 @@ def _splitting(
 
 
 def _alert(
-    alert: Annotated[str | None, Option(metavar="CLASS", help="Aim at this class, and raise an alert for it.")] = None,
+    alert: Annotated[str | None, Option(metavar="CLASS", help=_ALERT)] = None,
     false_alarms: Annotated[float | None, Option(metavar="RATE", help=_FALSE_ALARMS)] = None,
 ) -> AlertRequest | None:
     if alert is None and false_alarms is not None:
@@ -143,14 +163,15 @@ _GROUPS: dict[str, Callable[..., object]] = {
 }
 
 
-def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show a command's keyword parameters that are in `_GROUPS` as the options that they are made from."""
+def with_shared_options(command: Callable[..., None], **more: Callable[..., object]) -> Callable[..., None]:
+    """Show the keyword parameters that are named in `_GROUPS`, or in `more`, as the options that they are made from."""
     own = inspect.signature(command).parameters
-    groups = {name: inspect.signature(make).parameters for name, make in _GROUPS.items() if name in own}
+    makers = {name: make for name, make in (more | _GROUPS).items() if name in own}
+    groups = {name: inspect.signature(make).parameters for name, make in makers.items()}
 
     @wraps(command)
     def run(**values: Any) -> None:
-        made = {name: _GROUPS[name](**{key: values.pop(key) for key in keys}) for name, keys in groups.items()}
+        made = {name: makers[name](**{key: values.pop(key) for key in keys}) for name, keys in groups.items()}
         command(**values, **made)
 
     shown = [parameter for name, parameter in own.items() if name not in groups]

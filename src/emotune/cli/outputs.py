@@ -11,7 +11,8 @@ from typing import Annotated, TextIO
 
 from typer import Option
 
-from emotune.records.clips import Corpus
+from emotune.records.clips import Corpus, Row
+from emotune.records.document import Document
 from emotune.records.errors import EmotuneError, ModelError, OptionError
 from emotune.records.files import PathLike, atomic_path
 from emotune.records.runtime import cache_folder
@@ -24,7 +25,7 @@ _MADE_BY = {"trained": "train", "adapted": "adapt"}
 class Outputs:
     """Refuses, before any slow work, an output that is a folder, another output, an input, or someone's work.
 
-    `corpora` are the inputs with the paths that they were read from, and `others` any further files that are read.
+    `corpora` are the inputs, and `others` any further files that are read.
     A model shows by its checksum and history what made it. For any other file, a digest is noted in the cache folder.
     """
 
@@ -33,7 +34,7 @@ class Outputs:
         command: str,
         force: bool,
         paths: Iterable[Path | None],
-        corpora: Iterable[tuple[str, Corpus]] = (),
+        corpora: Iterable[Corpus] = (),
         others: Iterable[PathLike | None] = (),
     ) -> None:
         from emotune.formats.corpus import corpus_files, refuse_overwrite
@@ -45,7 +46,7 @@ class Outputs:
         for path in outputs:
             if path.is_dir():
                 raise OptionError(f"The output {path} is a folder. Give a file name.")
-            refuse_overwrite(path, chain(files, *(corpus_files(*each) for each in read)))
+            refuse_overwrite(path, chain(files, *(corpus_files(each.source, each) for each in read if each.source)))
             self._check(path)
 
     @contextmanager
@@ -68,6 +69,18 @@ class Outputs:
                 yield file
             if temporary != path:
                 self._check(path)
+
+    def rows(self, path: Path | None, rows: Iterable[Row], format: str) -> None:
+        from emotune.formats.rows import write_rows
+
+        with self.stream(path) as stream:
+            write_rows(rows, stream, format)
+
+    def report(self, path: Path, document: Document) -> None:
+        from emotune.report.html import write_report
+
+        with self.writing(path):
+            write_report(document, path)
 
     def _check(self, path: Path) -> None:
         # A shell has opened /dev/stdout already, even where that is a file.

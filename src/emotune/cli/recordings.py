@@ -41,7 +41,7 @@ def timeline(
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
-    """Follow emotion over time in long recordings, for each speaker or channel."""
+    """Follow each speaker's emotion through long recordings."""
     from emotune.cutting import Source
     from emotune.formats.timeline.writer import ANNOTATION_SUFFIXES, timeline_format, write_timeline
     from emotune.model_file import as_model
@@ -127,7 +127,7 @@ def summary(
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
-    """Sum up long recordings: a row for each recording and speaker, and a report that ranks them."""
+    """Sum up long recordings, in one row for each speaker in each."""
     from emotune import summaries
     from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
     from emotune.model_file import as_model
@@ -153,14 +153,12 @@ def summary(
     failures.exit()
 
 
-def _recordings(
-    inputs: list[str], reading: ReadOptions, speaker: str | None
-) -> tuple[Corpus, list[tuple[str, Corpus]]]:
+def _recordings(inputs: list[str], reading: ReadOptions, speaker: str | None) -> tuple[Corpus, list[Corpus]]:
     from emotune.inputs import corpus
     from emotune.segmentation import recordings_in
 
-    read = [(each, recordings_in(each, reading)) for each in inputs]
-    return corpus([each for _, each in read], speakers=speaker), read
+    read = [recordings_in(each, reading) for each in inputs]
+    return corpus(read, speakers=speaker), read
 
 
 def _check_classes(model: "Model") -> None:

@@ -1,8 +1,9 @@
-"""emotune reproduce"""
+"""The commands that run the two papers' experiments: reproduce dbn and reproduce sae."""
 
 import json
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -22,23 +23,69 @@ if TYPE_CHECKING:
 
 Number = TypeVar("Number", int, float)
 
-app = Typer(help="Run a paper's experiments, with controls.", no_args_is_help=True, rich_markup_mode=None)
+app = Typer(help="Run the experiments of a published paper.", no_args_is_help=True, rich_markup_mode=None)
 
 _Features = Annotated[str | None, Option(metavar="NAME", help="Another feature set than the paper's.")]
-_Seeds = Annotated[int, Option(metavar="N", help="How many times to run everything, each with other splits.")]
+_Seeds = Annotated[int, Option(metavar="N", help="How many times to run everything, each time with other splits.")]
 _Default = Annotated[bool, Option(help="Also score the default method, which needs its encoder.")]
-_Folder = Annotated[
-    Path | None, Option("--output", "-o", metavar="FOLDER", help="Also write JSON, the tables and SVG figures here.")
-]
+_FOLDER = "Also write JSON, the tables and SVG figures here."
 _RESULT_FILES = ("results.json", "tables.txt")
+
+
+@dataclass
+class _Results:
+    """The options that say where the results go."""
+
+    folder: Annotated[Path | None, Option("--output", "-o", metavar="FOLDER", help=_FOLDER)] = None
+    as_json: options.Json = False
+    report: options.Report = None
+    force: Force = False
+
+    def checked(self, corpora: list[Corpus]) -> Outputs:
+        """Refuse now what could not be written after the long run."""
+        check_report_name(self.report)
+        folder, files = self.folder, []
+        if folder:
+            if folder.is_file():
+                raise OptionError(f"The output {folder} is a file. Give a folder.")
+            files = [folder / name for name in _RESULT_FILES]
+            files += [*folder.glob("figure-*.svg"), *folder.glob("table-*.svg")]
+        outputs = Outputs("reproduce", self.force, [self.report, *files], corpora)
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+        return outputs
+
+    def show(self, result: "Reproduction", outputs: Outputs) -> None:
+        from emotune.report.charts import write_chart
+        from emotune.report.reproduction import reproduction_document
+        from emotune.report.text import as_text
+
+        document = reproduction_document(result)
+        data, tables = json.dumps(result.as_dict(), indent=2) + "\n", as_text(document)
+        print(data if self.as_json else tables, end="")
+        if self.report:
+            outputs.report(self.report, document)
+        if self.folder:
+            for name, text in zip(_RESULT_FILES, (data, tables), strict=True):
+                with outputs.stream(self.folder / name) as file:
+                    file.write(text)
+            for chart in document.blocks:
+                if isinstance(chart, Plot | Heatmap):
+                    name = "-".join(re.findall("[a-z0-9]+", chart.title.lower()))
+                    with outputs.writing(self.folder / f"{name}.svg") as path:
+                        write_chart(chart, path)
+            tell(f"Wrote the results and figures to {self.folder}.")
+
+
+def _command(command: Callable[..., None]) -> Callable[..., None]:
+    return app.command()(options.with_shared_options(command, results=_Results))
 
 
 def _joined(numbers: Iterable[float]) -> str:
     return ",".join(f"{number:g}" for number in numbers)
 
 
-@app.command()
-@options.with_shared_options
+@_command
 def dbn(
     corpus: Annotated[str, Argument(metavar="CORPUS", help="A folder or manifest with labels. The paper's is EmoDB.")],
     widths: Annotated[str, Option(metavar="N,N", help="The units of a hidden layer.")] = _joined(grids.WIDTHS),
@@ -46,18 +93,16 @@ def dbn(
     classes: options.Classes = None,
     seeds: _Seeds = grids.SEEDS,
     default: _Default = False,
-    output: _Folder = None,
-    as_json: options.Json = False,
-    report: options.Report = None,
-    force: Force = False,
     *,
+    results: _Results,
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
     """Zhang et al.: a deep belief network with an MLP. Tables 2, 3 and 4."""
     from emotune.papers.reproduce import reproduce_dbn
 
-    corpora, outputs = _read([corpus], reading, output, report, force)
+    corpora = read_inputs([corpus], reading)
+    outputs = results.checked(corpora)
     result = reproduce_dbn(
         *corpora,
         widths=_numbers("--widths", widths, int),
@@ -67,11 +112,10 @@ def dbn(
         default=default,
         runtime=runtime,
     )
-    _show(result, outputs, as_json, output, report)
+    results.show(result, outputs)
 
 
-@app.command()
-@options.with_shared_options
+@_command
 def sae(
     source: Annotated[str, Option(metavar="CORPUS", help="The labelled corpus to transfer from.")],
     target: Annotated[str, Option(metavar="CORPUS", help="The labelled corpus to transfer to and test on.")],
@@ -82,18 +126,16 @@ def sae(
     classes: options.Classes = None,
     seeds: _Seeds = grids.SEEDS,
     default: _Default = True,
-    output: _Folder = None,
-    as_json: options.Json = False,
-    report: options.Report = None,
-    force: Force = False,
     *,
+    results: _Results,
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
     """Liang et al.: transfer with a deep sparse auto-encoder. Figures 2 to 5."""
     from emotune.papers.reproduce import reproduce_sae
 
-    corpora, outputs = _read([source, target], reading, output, report, force)
+    corpora = read_inputs([source, target], reading)
+    outputs = results.checked(corpora)
     result = reproduce_sae(
         *corpora,
         figures=_numbers("--figures", figures, int),
@@ -105,7 +147,7 @@ def sae(
         default=default,
         runtime=runtime,
     )
-    _show(result, outputs, as_json, output, report)
+    results.show(result, outputs)
 
 
 def _numbers(option: str, text: str, kind: Callable[[str], Number]) -> list[Number]:
@@ -114,46 +156,3 @@ def _numbers(option: str, text: str, kind: Callable[[str], Number]) -> list[Numb
     except ValueError as error:
         numbers = "whole numbers" if kind is int else "numbers"
         raise OptionError(f"{option} has {text!r}. Give {numbers} with commas between them.") from error
-
-
-def _read(
-    sources: list[str], reading: ReadOptions, folder: Path | None, report: Path | None, force: bool
-) -> tuple[list[Corpus], Outputs]:
-    """Read the corpora, and refuse now what could not be written after the long run."""
-    corpora = read_inputs(sources, reading)
-    check_report_name(report)
-    results = (
-        [*(folder / name for name in _RESULT_FILES), *folder.glob("figure-*.svg"), *folder.glob("table-*.svg")]
-        if folder
-        else []
-    )
-    outputs = Outputs("reproduce", force, [report, *results], corpora)
-    if folder:
-        if folder.is_file():
-            raise OptionError(f"The output {folder} is a file. Give a folder.")
-        folder.mkdir(parents=True, exist_ok=True)
-    return [corpus for _, corpus in corpora], outputs
-
-
-def _show(result: "Reproduction", outputs: Outputs, as_json: bool, folder: Path | None, report: Path | None) -> None:
-    from emotune.report.charts import write_chart
-    from emotune.report.html import write_report
-    from emotune.report.reproduction import reproduction_document
-    from emotune.report.text import as_text
-
-    document = reproduction_document(result)
-    data, tables = json.dumps(result.as_dict(), indent=2) + "\n", as_text(document)
-    print(data if as_json else tables, end="")
-    if report:
-        with outputs.writing(report):
-            write_report(document, report)
-    if folder:
-        for name, text in zip(_RESULT_FILES, (data, tables), strict=True):
-            with outputs.stream(folder / name) as file:
-                file.write(text)
-        for chart in document.blocks:
-            if isinstance(chart, Plot | Heatmap):
-                name = "-".join(re.findall("[a-z0-9]+", chart.title.lower()))
-                with outputs.writing(folder / f"{name}.svg") as path:
-                    write_chart(chart, path)
-        tell(f"Wrote the results and figures to {folder}.")

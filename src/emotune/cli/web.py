@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,7 @@ from emotune.records.runtime import Runtime
 
 LOOPBACK = "127.0.0.1"
 WEB_MODULES = ("fastapi", "uvicorn", "python_multipart", "websockets")
-Host = Annotated[str, Option(metavar="ADDRESS", help="Where to listen. Any address but loopback needs a token.")]
+Host = Annotated[str, Option(metavar="ADDRESS", help="Where to listen. Other computers will need a token.")]
 Token = Annotated[
     str | None,
     Option(metavar="TEXT", envvar="EMOTUNE_TOKEN", help="Require this token. Default: a random one, if one is needed."),
@@ -40,7 +41,7 @@ def serve(
     *,
     runtime: Runtime,
 ) -> None:
-    """Serve predictions over HTTP, with a page for files and the microphone."""
+    """Serve predictions over HTTP, and a page to try them on."""
     require_extra("web", "emotune serve", *WEB_MODULES)
     from emotune.recognizer import load
     from emotune.web.serve_app import serve_app
@@ -70,7 +71,7 @@ def label(
     reading: ReadOptions,
     runtime: Runtime,
 ) -> None:
-    """Label the most useful clips in the browser, and save the adapted model."""
+    """Label clips in the browser, and save the adapted model."""
     require_extra("web", "emotune label", *WEB_MODULES)
     # A refit is many small products. Sharing each among cores that the browser also wants takes three times as long.
     for library in ("OPENBLAS", "MKL"):
@@ -95,7 +96,7 @@ def label(
         listener = Listener(host, 0, token)
     file = LabelFile(target, reading, labels, lambda whole: segmented(whole, splitting, runtime))
     # The page never replaces anything but an earlier model of these clips: it takes another name.
-    Outputs("label", True, [output], [(target, file.corpus)], [model, file.path])
+    Outputs("label", True, [output], [replace(file.corpus, source=target)], [model, file.path])
     session = Labelling(file, base, classes, alert, runtime)
     place = Path(target).resolve()
     name = (place.parent.name if place.name.lower() in FOLDER_MANIFESTS else place.stem) or "recordings"

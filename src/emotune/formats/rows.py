@@ -20,6 +20,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Extensions that promise no format, and those of formats that something else writes.
 _ANY_TEXT = ("", ".txt", ".out", ".log", ".dat", ".tmp")
+_NONE: Mapping[str, str] = {}
 _OTHERS = (
     "xls xlsm xlsb ods npz npy arff pkl feather h5 db sqlite eaf textgrid vtt srt rttm xml yaml html htm pdf docx svg "
     "png zip gz onnx pt"
@@ -28,12 +29,13 @@ OTHER_FORMATS = tuple(f".{name}" for name in _OTHERS.split())
 
 
 def output_format(
-    format: str | None, output: PathLike | None, formats: Collection[str], suffixes: Mapping[str, str]
+    format: str | None, output: PathLike | None, formats: Collection[str] = (), suffixes: Mapping[str, str] = _NONE
 ) -> str:
     """The format that was asked for, or that the output's name says. Without either it is a table for the terminal.
 
-    `suffixes` gives the format for each extension beyond the formats' own names.
+    `formats` are by default those of `write_rows`. `suffixes` gives the format for each extension beyond their names.
     """
+    formats = formats or ROW_FORMATS
     suffix = PurePath(output).suffix.lower() if output else ""
     named = ({f".{name}": name for name in formats} | {".ndjson": "jsonl"} | dict(suffixes)).get(suffix)
     if format is not None:

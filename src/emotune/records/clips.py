@@ -57,7 +57,7 @@ class Corpus:
 
     `layout` says how they were read, and `terms` gives the licence of a published corpus. `columns` names the entries
     of the clips' vectors if the corpus is a feature table, and is None for audio. `notes` holds what the reader
-    wants the user to know.
+    wants the user to know. `source` is the path that a caller gave for it.
     """
 
     name: str
@@ -66,6 +66,7 @@ class Corpus:
     terms: str | None = None
     columns: tuple[str, ...] | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
+    source: str | None = field(default=None, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.clips)
