@@ -87,6 +87,8 @@ def test_a_large_table_reads_like_a_small_one(folder, way):
         ("a.wav,ann,7\nb.wav,bo,8\n", "has no header"),
         ("title\npath,start\na.wav,1\nb.wav,soon\n", "row 4: 'soon' in 'start' is not a number"),
         ('path,start\na.wav,"1,234"\n', "row 2: '1,234'.*decimal comma or a thousands separator"),
+        ("path;start_ms;end_ms;score\na.wav;1.200;2.400;0,5\n", "row 2: '1.200'.*decimal point or a thousands"),
+        ("path;votes_sad;votes_calm;score\na.wav;1.200;3;0,5\n", "row 2: '1.200'.*decimal point or a thousands"),
         ("path,start,end\na.wav,2,1\n", "row 2: the span runs from 2 s to 1 s"),
         ("path,start\na.wav,-2\n", "row 2: the span"),
         ("path,t1,t2\na.wav,1,2\na.wav,3,4\n", "more than once.*'t1', 't2'.*--column start="),

@@ -13,6 +13,7 @@ from emotune.formats.tables.table import Table
 
 _GROUPING = re.compile(r"(?<=\d)[ '\u2019\u00a0\u202f](?=\d{3}(?!\d))")
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,(?!\d{3}$)\d+")
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(?!\d)") for mark in ".,"}
 _CLOCK = re.compile(r"(?=.)(?:(\d+) days?,? ?)?(?:(?:(\d+):)?(\d+):(\d\d?(?:[.,]\d+)?))?", re.ASCII)
 # A time in any notation, or the first of a range.
@@ -38,6 +39,13 @@ def decimal_mark(cells: Iterable[str], separator: str | None) -> str | None:
     return "," if doubtful == {","} and separator == ";" else None
 
 
+def _mark_in(table: Table, columns: Iterable[Iterable[str]]) -> str | None:
+    """The decimal mark of some columns. If they leave it open, a decimal comma elsewhere in the table settles it."""
+    first_cells = (cell for column in range(min(len(table.header), 100)) for cell in table.peek(column))
+    commas = (cell for cell in first_cells if _DECIMAL_COMMA.fullmatch(cell))
+    return decimal_mark(chain(*columns, commas), table.separator)
+
+
 def number(cell: str, mark: str | None) -> float:
     """NaN for a missing value. Raises ValueError for anything else that is not one clear number."""
     if cell in MISSING:
@@ -61,7 +69,7 @@ def read_numbers(
 ) -> list[list[float]]:
     """Each row's finite numbers in these columns, which share one decimal mark. An empty cell gives NaN."""
     texts = {column: table.text(column) for column in columns}
-    mark = decimal_mark(chain(*texts.values()), table.separator)
+    mark = _mark_in(table, texts.values())
 
     def read(column: int, row: int) -> float:
         try:
@@ -79,15 +87,14 @@ def read_numbers(
 def read_times(table: Table, columns: list[int]) -> list[list[float | None]]:
     """Columns of times in seconds, with None for an empty cell. They share one decimal mark."""
     texts = [table.text(column) for column in columns]
-    commas = any("," in "".join(cells) for cells in texts)
+    mark = _mark_in(table, texts)
     times = []
     for column, cells in zip(columns, texts, strict=True):
         unit = seconds_per_unit(table.header[column])
         values = None
         with suppress(ValueError):
-            values = None if commas else [float(cell) * unit if cell else math.nan for cell in cells]
+            values = [float(cell) * unit if cell else math.nan for cell in cells] if mark == "." else None
         if values is None:
-            mark = decimal_mark((cell for each in texts for cell in each), table.separator)
             values = [_seconds(table, column, row, cell, mark, unit) for row, cell in enumerate(cells)]
         times.append([value if value == value else None for value in values])
     return times
