@@ -166,3 +166,11 @@ def test_a_networks_cell_is_the_mean_over_its_seeds_of_what_the_estimator_scores
     predicted = [quick(network, seed=seed).fit(known, labels(source)).predict(new) for seed in (0, 1)]
     recalls = [recall_score(labels(target), each, average="macro") for each in predicted]
     assert cells["0", "1", "alone"] == pytest.approx(100 * np.mean(recalls), abs=0.01)
+
+
+def test_a_score_that_gets_fewer_labels_than_its_name_says_so(caplog):
+    emotune.compare(*NAMES[:2], method="svm", labels=20)
+    assert not caplog.records
+    emotune.compare(*NAMES[:2], method="svm", labels=500)
+    assert "Only 48 labels of a_1" in caplog.text
+    assert "with 20 labels use fewer" in emotune.evaluate(table(1, 32), source=table(0, 32)).notes[-1]

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -80,3 +81,13 @@ def test_folds_that_share_the_cores_give_what_they_give_one_by_one():
     one, three = (cross_validate(make_method("ridge"), data, folds, Runtime(jobs=jobs)) for jobs in (1, 3))
     for setting in ("alone", "enrolled"):
         np.testing.assert_allclose(one[setting], three[setting], atol=1e-4)
+
+
+def test_dev_and_test_are_scored_by_one_fit_on_the_training_split(monkeypatch):
+    data, method = corpus(1), make_method("svm")
+    splits = np.array(["test", "train", "dev", "train"])[np.arange(len(data)) // 4 % 4]
+    expected = method.build(data.rows(splits == "train")).probabilities(data.features, data.speakers)
+    monkeypatch.setattr(method, "build", build := Mock(wraps=method.build))
+    found = cross_validate(method, data, folds_of(data.speakers.tolist(), splits.tolist()), Runtime())["alone"]
+    np.testing.assert_allclose(found[splits != "train"], expected[splits != "train"], atol=1e-6)
+    assert build.call_count == 1

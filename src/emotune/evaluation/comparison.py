@@ -1,5 +1,6 @@
 """The matrix of training on each corpus and scoring on each, for any methods, feature sets and seeds."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,8 @@ from emotune.scoring.folds import shared_classes
 from emotune.scoring.metrics import Score
 from emotune.scoring.protocols import is_random
 from emotune.training import base_model, labelled_features
+
+_log = logging.getLogger(__name__)
 
 
 class Entry(NamedTuple):
@@ -137,6 +140,8 @@ def _row(
             )
         settings = {"alone": transfer.alone, "0 labels": transfer.without_labels}
         if labels:
+            if note := transfer.shortfall(labels):
+                _log.warning(note)
             settings[f"{labels} labels"] = np.vstack([transfer.with_labels("random", labels, seed) for seed in seeds])
         for setting, probabilities in settings.items():
             yield target.corpus.name, transfer.sheet.headline_score(name, setting, probabilities)

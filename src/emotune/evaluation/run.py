@@ -72,7 +72,10 @@ def evaluate(
         names = parse_classes(classes)
         whole = within_classes(read, names, finished.classes if finished else ())
         if not whole.classes:
-            raise CorpusError(f"{whole.name} has no labels to score against. Label some clips: see 'emotune suggest'.")
+            raise CorpusError(
+                f"{whole.name} has no labels to score against. Label some clips with 'emotune label', or name a column "
+                "of numbers with --ratings."
+            )
         plan = _Plan(whole, names, folds, curve, seed, runtime)
         if finished:
             result = _of_model(plan, finished)
@@ -206,6 +209,8 @@ def _transfer(
     picture: dict[str, np.ndarray] = {}
     for name in methods:
         transfer = Transfer(base_model(name, parts, seed, runtime), sheet)
+        if name == methods[0] and (note := transfer.shortfall(_FEW_LABELS)):
+            sheet.notes.append(note)
         settings: dict[str, tuple[str, int | None]] = {
             "0 labels": ("random", 0),
             f"{_FEW_LABELS} labels": ("random", _FEW_LABELS),

@@ -46,6 +46,20 @@ class Transfer:
         """Probabilities, (clips, classes), after adapting to all the clips."""
         return protocols.without_labels(self.target.adapter)
 
+    @cached_property
+    def most_labels(self) -> int:
+        """How many labels either half can be given."""
+        return min(map(len, protocols.pools(self.target.adapter.target, self.sheet.folds)))
+
+    def shortfall(self, count: int) -> str | None:
+        """A sentence for the reader, if a score with this many labels gets fewer."""
+        if count <= self.most_labels:
+            return None
+        return (
+            f"Only {self.most_labels} labels of {self.sheet.target.corpus.name} can be kept apart from the scored "
+            f"clips, so the scores with {count} labels use fewer."
+        )
+
     def with_labels(self, choice: str, count: int | None, seed: int) -> np.ndarray:
         """Probabilities, (draws, clips, classes), with `count` "random" or "suggested" labels. None takes them all."""
         if count == 0:
@@ -59,7 +73,7 @@ class Transfer:
         return self._found[key]
 
     def curve(self, seed: int, progress: Progress) -> tuple[CurvePoint, ...]:
-        most = min(map(len, protocols.pools(self.target.adapter.target, self.sheet.folds)))
+        most = self.most_labels
         counts = [0, *(count for count in _CURVE if count < most), *([most] if 0 < most < _CURVE[-1] else [])]
         method, points = self.target.model.card.method, []
         for done, count in enumerate(counts, 1):

@@ -30,9 +30,11 @@ def _table(title: str, header: Sequence[str], items: Sequence[T], row: Callable[
 def _contents(result: CorpusCheck) -> Iterator[Block]:
     corpus = result.corpus
     size = counted(len(corpus.columns), "feature") if corpus.columns else f"{duration(result.seconds)} of audio"
+    usual = {len(corpus): "All have a label.", 0: "None has a label."}
     yield Paragraph(
         f"Read {counted(len(corpus), 'clip')} ({corpus.layout}), with {size} and "
-        f"{counted(len(result.speakers), 'known speaker')}. Of the clips, {result.labelled:,} have a label."
+        f"{counted(len(result.speakers), 'known speaker')}. "
+        + usual.get(result.labelled, f"Of the clips, {result.labelled:,} have a label.")
         + (f" Terms: {corpus.terms}." if corpus.terms else "")
     )
     rows = [

@@ -39,7 +39,7 @@ def _block(block: _Shown) -> str:
             block = numbered(block)
             title = f"{block.title} (rows: {block.row_label}; columns: {block.column_label})"
             rows = [[name, *map(percentage, row)] for name, row in zip(block.rows, block.values, strict=True)]
-            return _table(Table(title, ["", *block.columns], rows))
+            return _table(Table(title, ["", *block.columns], [row for row in rows if any(row[1:])]))
 
 
 def _underlined(text: str, mark: str) -> str:

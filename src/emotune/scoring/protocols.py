@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -38,22 +39,24 @@ def is_random(method: Method) -> bool:
 
 def cross_validate(method: Method, data: TrainingSet, folds: Folds, runtime: Runtime) -> dict[str, np.ndarray]:
     """Probabilities, (rows, classes), in the setting "alone" and, if the method is adaptable, "enrolled"."""
+    settings = ("alone", "enrolled") if method.adaptable else ("alone",)
 
-    def predict(given: TrainingSet, scored: TrainingSet) -> np.ndarray:
+    def predict(given: TrainingSet, parts: Iterable[TrainingSet]) -> Iterator[np.ndarray]:
         # The head is not even told which classes the other rows have.
         if len(classes := given.labelled_classes) < 2:
             raise CorpusError(
                 "A fold leaves fewer than two classes to train on. Label more clips, so that each class has several "
                 "speakers, or score a finished model with --model."
             )
-        head, scored = method.build(given.in_classes(classes)), scored.in_classes(classes)
-        found = np.zeros((len(settings), len(scored), data.n_classes))
-        found[0][:, classes] = head.probabilities(scored.features, scored.speakers)
-        if method.adaptable:
-            found[1][:, classes] = without_labels(Adapter(head, scored, np.arange(len(classes))))
-        return found
+        head = method.build(given.in_classes(classes))
+        for scored in parts:
+            found = np.zeros((len(settings), *scored.targets.shape))
+            found[0][:, classes] = head.probabilities(scored.features, scored.speakers)
+            if method.adaptable:
+                adapter = Adapter(head, scored.in_classes(classes), np.arange(len(classes)))
+                found[1][:, classes] = without_labels(adapter)
+            yield found
 
-    settings = ("alone", "enrolled") if method.adaptable else ("alone",)
     # PyTorch and liblinear draw from one global generator, so a seed holds only if their folds run one by one.
     found = _out_of_fold(predict, data, folds, 1 if is_random(method) else runtime.workers, runtime.progress)
     return dict(zip(settings, found, strict=True))
@@ -63,14 +66,15 @@ def cross_validate_ratings(data: TrainingSet, folds: Folds, seed: int, runtime: 
     """Predicted ratings, shaped like the targets."""
     from emotune.methods.regression import fit_ratings
 
-    def predict(given: TrainingSet, scored: TrainingSet) -> np.ndarray:
-        return fit_ratings(given, seed).probabilities(scored.features, scored.speakers)
+    def predict(given: TrainingSet, parts: Iterable[TrainingSet]) -> Iterator[np.ndarray]:
+        head = fit_ratings(given, seed)
+        return (head.probabilities(scored.features, scored.speakers) for scored in parts)
 
     return _out_of_fold(predict, data, folds, runtime.workers, runtime.progress)
 
 
 def _out_of_fold(
-    predict: Callable[[TrainingSet, TrainingSet], np.ndarray],
+    predict: Callable[[TrainingSet, Iterable[TrainingSet]], Iterator[np.ndarray]],
     data: TrainingSet,
     folds: Folds,
     cores: int,
@@ -78,21 +82,25 @@ def _out_of_fold(
 ) -> np.ndarray:
     """What `predict` says of each fold, (..., rows, targets), when it is given the other folds to learn from.
 
-    Folds run side by side, since linear algebra of this size gains little from a second thread.
+    Folds with the same training rows, such as dev and test, share one fit. Fits run side by side, since linear algebra
+    of this size gains little from a second thread.
     """
-    splits = list(folds.splits())
-    at_once = max(min(cores, len(splits), _BYTES_IN_FOLDS // data.features.nbytes), 1)
+    fits: dict[bytes, list[Split]] = defaultdict(list)
+    for split in folds.splits():
+        fits[held_out(data, split).labelled.tobytes()].append(split)
+    at_once = max(min(cores, len(fits), _BYTES_IN_FOLDS // data.features.nbytes), 1)
 
-    def of_split(split: Split) -> np.ndarray:
-        return predict(given_rows(data, split), data.rows(split.scored))
+    def fit(splits: list[Split]) -> list[np.ndarray]:
+        return list(predict(given_rows(data, splits[0]), (data.rows(split.scored) for split in splits)))
 
     parts = []
     with threadpool_limits(cores // at_once if at_once > 1 else None), ThreadPoolExecutor(at_once) as threads:
-        for part in (threads.map if at_once > 1 else map)(of_split, splits):
-            parts.append(part)
-            progress("Folds", len(parts), len(splits))
+        for done, found in enumerate((threads.map if at_once > 1 else map)(fit, fits.values()), 1):
+            parts += found
+            progress("Folds", done, len(fits))
+    rows = np.concatenate([split.scored for splits in fits.values() for split in splits])
     result = np.zeros((*parts[0].shape[:-2], *data.targets.shape))
-    result[..., np.concatenate([split.scored for split in splits]), :] = np.concatenate(parts, axis=-2)
+    result[..., rows, :] = np.concatenate(parts, axis=-2)
     return result
 
 
