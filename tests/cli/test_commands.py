@@ -87,6 +87,7 @@ def test_a_mistake_gives_one_message_with_the_remedy(run, here, arguments, remed
     ("arguments", "unwanted"),
     [
         ("--help", {"numpy"}),
+        ("info", {"av", "scipy", "rich"}),
         (f"predict {CLIP} --no-cache", {"sklearn", "scipy", "torch", "numba", "pyarrow", "onnx"}),
         ("predict examples/labels.csv", {"av", "onnxruntime", "pyarrow", "scipy", "rich"}),
         (f"features {CLIP} --features emobase988 --no-cache -o f.csv", {"scipy.linalg", "pandas", "onnxruntime"}),

@@ -14,7 +14,6 @@ from emotune.cli.options import read_inputs, tell
 from emotune.cli.outputs import Force, Outputs, check_report_name
 from emotune.records.choices import parse_choices
 from emotune.records.clips import ReadOptions
-from emotune.records.document import Document
 from emotune.records.runtime import Runtime
 
 _BY = "Also score each group in this column, such as sex. Repeatable."
@@ -82,6 +81,7 @@ def evaluate(
     from emotune.evaluation.results import Evaluation
     from emotune.formats.rows import output_format
     from emotune.model_file import as_model
+    from emotune.records.document import Document
     from emotune.report.evaluation import evaluation_document, group_table, rating_document
     from emotune.report.text import as_text
     from emotune.scoring.folds import groups_of

@@ -7,15 +7,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 from typer import Option
 
 from emotune.records.clips import Corpus, Row
-from emotune.records.document import Document
 from emotune.records.errors import EmotuneError, ModelError, OptionError
 from emotune.records.files import PathLike, atomic_path
 from emotune.records.runtime import cache_folder
+
+if TYPE_CHECKING:
+    from emotune.records.document import Document
 
 Force = Annotated[bool, Option("--force", help="Replace an output file, whatever it holds.")]
 # The command that leaves a model whose history ends in each role.
@@ -76,7 +78,7 @@ class Outputs:
         with self.stream(path) as stream:
             write_rows(rows, stream, format)
 
-    def report(self, path: Path, document: Document) -> None:
+    def report(self, path: Path, document: "Document") -> None:
         from emotune.report.html import write_report
 
         with self.writing(path):

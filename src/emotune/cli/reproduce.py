@@ -14,7 +14,6 @@ from emotune.cli.options import read_inputs, tell
 from emotune.cli.outputs import Force, Outputs, check_report_name
 from emotune.papers import grids
 from emotune.records.clips import Corpus, ReadOptions
-from emotune.records.document import Heatmap, Plot
 from emotune.records.errors import OptionError
 from emotune.records.runtime import Runtime
 
@@ -56,6 +55,7 @@ class _Results:
         return outputs
 
     def show(self, result: "Reproduction", outputs: Outputs) -> None:
+        from emotune.records.document import Heatmap, Plot
         from emotune.report.charts import write_chart
         from emotune.report.reproduction import reproduction_document
         from emotune.report.text import as_text

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import PurePath
@@ -122,16 +122,18 @@ def _aligned(name: str, values: list[str | float | None]) -> list[str]:
         "" if value is None or value != value else str(value) if isinstance(value, str | int) else f"{value:.3f}"
         for value in (name, *values)
     ]
-    pad = str.ljust if str in set(map(type, values)) else str.rjust
-    joined = "".join(cells)
-    if joined.isascii() and joined.isprintable():
-        width = max(map(len, cells))
-        return [pad(cell, width) for cell in cells]
-    cells = [_CONTROL.sub(_escaped, cell) for cell in cells]
-    from rich.cells import cell_len
+    if not "".join(cells).isprintable():
+        cells = [_CONTROL.sub(_escaped, cell) for cell in cells]
+    return padded(cells, right=str not in set(map(type, values)))
 
-    widths = list(map(cell_len, cells))
-    width = max(widths)
+
+def padded(cells: Sequence[str], *, right: bool) -> list[str]:
+    """The cells of a column at one width in a terminal, where some characters are twice as wide as others."""
+    measure: Callable[[str], int] = len
+    if not "".join(cells).isascii():
+        from rich.cells import cell_len as measure
+    widths = list(map(measure, cells))
+    pad, width = str.rjust if right else str.ljust, max(widths)
     return [pad(cell, width - shown + len(cell)) for cell, shown in zip(cells, widths, strict=True)]
 
 

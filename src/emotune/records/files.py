@@ -1,7 +1,6 @@
 """Writing files so that a kill or a full disk never leaves half of one."""
 
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +23,7 @@ def atomic_path(destination: PathLike) -> Iterator[Path]:
             return
         final = final.resolve()
         final.parent.mkdir(parents=True, exist_ok=True)
-        temporary = final.with_name(f".{uuid.uuid4().hex}.partial")
+        temporary = final.with_name(f".{os.urandom(16).hex()}.partial")
         try:
             yield temporary
             with temporary.open("rb+") as written:

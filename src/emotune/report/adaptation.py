@@ -1,8 +1,10 @@
 """What a model is and what an adaptation did, for people."""
 
-from collections.abc import Iterator
+from __future__ import annotations
 
-from emotune.adaptation import AdaptationSummary
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from emotune.model import Model
 from emotune.records.document import Block, Document, Heading, Paragraph, Plot, Series, Table
 from emotune.report.scores import (
@@ -16,6 +18,9 @@ from emotune.report.scores import (
     score_table,
 )
 from emotune.report.wording import counted
+
+if TYPE_CHECKING:
+    from emotune.adaptation import AdaptationSummary
 
 
 def adaptation_document(summary: AdaptationSummary, *, full: bool = False, audio: bool = False) -> Document:

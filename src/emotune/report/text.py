@@ -1,13 +1,9 @@
 """A document for the terminal."""
 
-import io
 import textwrap
-from itertools import compress, zip_longest
+from itertools import zip_longest
 
-from rich.console import Console
-from rich.table import Table as Grid
-from rich.text import Text
-
+from emotune.formats.rows import padded
 from emotune.records.document import Document, Heading, Heatmap, Paragraph, Table
 from emotune.report.wording import figure_columns, numbered, percentage, printable
 
@@ -48,14 +44,10 @@ def _underlined(text: str, mark: str) -> str:
 
 
 def _table(table: Table) -> str:
-    grid = Grid.grid(padding=(0, 0, 0, 2), pad_edge=True)
-    # A column of sounds is left out.
-    shown = [all(isinstance(cell, str) for cell in cells) for cells in zip(table.header, *table.rows, strict=True)]
-    for figures in compress(figure_columns(table), shown):
-        grid.add_column(justify="right" if figures else "left", no_wrap=True)
-    for row in (table.header, *table.rows):
-        grid.add_row(*(Text(printable(str(cell))) for cell in compress(row, shown)))
-    # So wide that nothing is wrapped or cut. Text objects are not searched for markup.
-    console = Console(file=(stream := io.StringIO()), width=10**6, color_system=None, force_jupyter=False)
-    console.print(grid)
-    return "\n".join(filter(None, [printable(table.title), *map(str.rstrip, stream.getvalue().split("\n"))]))
+    columns = [
+        padded([printable(str(cell)) for cell in cells], right=figures)
+        for cells, figures in zip(zip(table.header, *table.rows, strict=True), figure_columns(table), strict=True)
+        if all(isinstance(cell, str) for cell in cells)  # A column of sounds is left out.
+    ]
+    lines = ("  ".join(["", *cells]).rstrip() for cells in zip(*columns, strict=True))
+    return "\n".join(filter(None, [printable(table.title), *lines]))
