@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import emotune
+from emotune.audio.decode import decode
 from emotune.records.errors import CorpusError, OptionError
 
 FOUR = "anger,happiness,neutral,sadness"
@@ -105,3 +106,17 @@ def test_the_estimate_on_suggested_clips_does_not_flatter_the_score_on_other_spe
     assert estimate.uar < real + 6
     # Most of URDU's speakers have one emotion, so hiding a speaker hides much of a class and the estimate is too low.
     assert name == "urdu" or estimate.uar > real - 6
+
+
+def test_feature_sets_are_compared_on_the_clips_that_all_of_them_can_use(target, monkeypatch):
+    def judged(analysis, extractor):
+        """Feature sets can differ on whether a faint voice is speech."""
+        lost = extractor.name == "emobase988" and analysis.screening.seconds == shortest
+        return analysis._replace(screening=analysis.screening._replace(voice=0)) if lost else analysis
+
+    labelled = [clip for clip in target.clips if clip.label]
+    shortest = min(len(decode(clip)) for clip in labelled) / 16000
+    monkeypatch.setattr("emotune.features.extraction.judged", judged)
+    result = emotune.evaluate(labelled, method="knn", features="prosody204,emobase988")
+    assert [len(score.truth) for score in result.scores] == [len(result.clips)] * 2 == [31, 31]
+    assert len(result.rows) == 2 * 31

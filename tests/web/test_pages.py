@@ -320,8 +320,8 @@ def test_the_segments_and_recordings_that_raise_an_alert_are_marked_and_no_other
     with running(lambda access: serve_app(alerting, access, Runtime(jobs=1), queue=4, max_upload=10**6)) as client:
         page = visit(client)
         assert "an alert for anger" in page.inner_text("#model")
-        drop(page, dict.fromkeys(("a.opus", "b.opus"), (examples / "call.opus").read_bytes()))
-        expect(page.locator("#recordings tr")).to_have_count(4)
+        drop(page, {"call.opus": (examples / "call.opus").read_bytes(), "bad.wav": b"no audio"})
+        expect(page.locator("#recordings tr")).to_have_count(3)
         expect(page.locator("#rows tr")).to_have_count(len(segments))
         assert ["alert" in row for row in page.locator("#rows tr").all_inner_texts()] == [s.alert for s in segments]
         # A block's mark is a bar along its top, and the lanes go by channel.

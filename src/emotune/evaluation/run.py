@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from emotune.dataset import Features, feature_set, usable_features, within_classes
+from emotune.dataset import Features, feature_set, features_of, usable, within_classes
 from emotune.evaluation.results import AlertScore, CrossCorpus, CurvePoint, Evaluation, RatingEvaluation
 from emotune.evaluation.scoresheet import Scoresheet
 from emotune.evaluation.transfer import Transfer
@@ -64,9 +64,8 @@ def evaluate(
     result: Evaluation | RatingEvaluation
     if reading.ratings:
         check_no_class_options(classes=classes, curve=curve, method=methods)
-        plan = _Plan(
-            rated_clips(read, reading.ratings), tuple(reading.ratings), folds, curve, seed, runtime, ratings=True
-        )
+        whole = rated_clips(read, reading.ratings)
+        plan = _Plan(whole, tuple(reading.ratings), folds, curve, seed, runtime, ratings=True)
         result = _of_ratings(plan, finished, sources, feature_names)
     else:
         names = parse_classes(classes)
@@ -96,12 +95,18 @@ class _Plan:
     runtime: Runtime
     ratings: bool = False
 
-    def sheet(self, features: FeatureSet) -> Scoresheet:
-        usable = usable_features(self.target, features, self.runtime)
-        sheet = Scoresheet(usable, self.classes or usable.corpus.classes, self.folds, self.ratings)
-        if lost := len(self.target) - len(usable.clips):
-            sheet.notes.append(f"Broken clips and those without speech are not scored: {lost} of {len(self.target)}.")
-        return sheet
+    def sheets(self, *sets: FeatureSet) -> list[Scoresheet]:
+        """A sheet for each feature set. So that their scores can be paired, all have the clips that each can use."""
+        found = [features_of(self.target, each, self.runtime) for each in sets]
+        kept = np.all([each.ok for each in found], axis=0)
+        sheets = []
+        for each in found:
+            part = usable(each).rows(kept[each.ok])
+            sheet = Scoresheet(part, self.classes or part.corpus.classes, self.folds, self.ratings)
+            if lost := int(np.sum(~kept)):
+                sheet.notes.append(f"Broken clips and those without speech are not scored: {lost} of {len(kept)}.")
+            sheets.append(sheet)
+        return sheets
 
 
 def _of_methods(
@@ -114,10 +119,10 @@ def _of_methods(
     if plan.curve and not any(adaptable):
         raise OptionError(f"A label curve needs the method {DEFAULT_METHOD!r}. Add it, or leave out --curve.")
     results = [
-        _transfer(plan, plan.sheet(each), sources, methods, each is sets[0], cross_corpus)
+        _transfer(plan, sheet, sources, methods, number == 0, cross_corpus)
         if sources
-        else cross_validation(plan.sheet(each), methods, plan.seed, plan.runtime)
-        for each in sets
+        else cross_validation(sheet, methods, plan.seed, plan.runtime)
+        for number, sheet in enumerate(plan.sheets(*sets))
     ]
     others = {name: tuple(s for each in results for s in each.other_splits[name]) for name in results[0].other_splits}
     return replace(results[0], scores=tuple(s for each in results for s in each.scores), other_splits=others)
@@ -141,7 +146,7 @@ def cross_validation(sheet: Scoresheet, methods: Sequence[str], seed: int, runti
 
 
 def _of_model(plan: _Plan, model: Model) -> Evaluation:
-    sheet = plan.sheet(model.card.features)
+    (sheet,) = plan.sheets(model.card.features)
     sheet.leave_out_clips_of(model)
     if unknown := [name for name in sheet.classes if name not in model.classes]:
         sheet.notes.append(f"The model does not know {', '.join(unknown)}, so those clips count as errors.")
@@ -182,7 +187,7 @@ def _of_ratings(
     features, *others = [model.card.features] if model else feature_sets(feature_names, plan.target, plan.runtime)
     if others:
         raise OptionError(f"Found {len(others) + 1} feature sets. Ratings are scored on one at a time, so give one.")
-    sheet = plan.sheet(features)
+    (sheet,) = plan.sheets(features)
     target, folds = sheet.target, sheet.folds
     if sources:
         model = train_ratings(sources, sheet.classes, features, plan.seed, plan.runtime)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import yaml
@@ -112,7 +111,7 @@ def _columns(index: str, tables: dict[str, Any], role: str, options: ReadOptions
     return [column for column in found if column.rank == best]
 
 
-def _clips(index: str, name: str, columns: dict[str, str], options: ReadOptions) -> Iterator[Clip]:
+def _clips(index: str, name: str, columns: dict[str, str], options: ReadOptions) -> list[Clip]:
     files = {os.path.basename(path): path for path in inputs(index)}
     path = files.get(f"db.{name}.parquet") or files.get(f"db.{name}.csv")
     if path is None:
@@ -128,7 +127,7 @@ def _clips(index: str, name: str, columns: dict[str, str], options: ReadOptions)
     roles = {role: table.header.index(header) for role, header in columns.items()}
     written = table.text(roles["path"])
     rows = [row for row, file in enumerate(written) if file]
-    return iter(clips_of(table, roles, rows, list(filter(None, written)), options))
+    return clips_of(table, roles, rows, list(filter(None, written)), options)
 
 
 def _span(clip: Clip) -> _Span:

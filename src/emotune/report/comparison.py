@@ -43,16 +43,17 @@ def as_latex(result: Comparison) -> str:
         caption = f"UAR (%) with 95 % intervals of {method} on {system_name(features)}, {setting}."
         lines += [r"\begin{table}", r"\centering", rf"\caption{{{_escaped(caption)}}}"]
         lines += [rf"\begin{{tabular}}{{l{'r' * len(result.corpora)}}}", r"\hline"]
-        lines += [
-            " & ".join([r"trained on $\backslash$ scored on", *map(_escaped, result.corpora)]) + r" \\",
-            r"\hline",
-        ]
+        lines += [_line(r"trained on $\backslash$ scored on", *map(_escaped, result.corpora)), r"\hline"]
         for source in result.corpora:
             scores = (cells.get((source, target)) for target in result.corpora)
             shown = ("{:.1f} ({:.1f}--{:.1f})".format(each.uar, *each.interval) if each else "" for each in scores)
-            lines.append(" & ".join([_escaped(source), *shown]) + r" \\")
+            lines.append(_line(_escaped(source), *shown))
         lines += [r"\hline", r"\end{tabular}", r"\end{table}", ""]
     return "\n".join(lines)
+
+
+def _line(*cells: str) -> str:
+    return " & ".join(cells) + r" \\"
 
 
 def _origin(result: Comparison) -> str:

@@ -47,9 +47,9 @@ def summary_document(summary: Summary, rank: str | None = None, *, audio: bool =
     blocks: list[Block] = [
         Paragraph(
             f"This covers {counted(len(summary.recordings), 'recording')}, {total} in all, ranked by {name}. Strength "
-            f"is the mean probability of {name} in a recording's {_STRONGEST} strongest segments, and share is the "
-            "part of its speaking time that has this label. Both are estimates from the sound alone, so listen before "
-            "you act."
+            f"is the mean probability of {name} in a recording's {_STRONGEST} strongest segments. If it has fewer, "
+            "the rest count as zero. Share is the part of its speaking time that has this label. Both are estimates "
+            "from the sound alone, so listen before you act."
         ),
         *([Paragraph(summary.alert.described())] if summary.alert else []),
         _ranking(ranked, name, summary.alert is not None),

@@ -27,10 +27,10 @@ def _write_webvtt(segments: Sequence[Prediction], seconds: float, stream: TextIO
     for span in spans_of(segments):
         voice = f"<v {escape(span.lane, quote=False)}>" if span.lane else ""
         text = f"{voice}{escape(span.label, quote=False)} ({span.confidence:.0%})"
-        stream.write(f"\n{clock(span.start)} --> {clock(span.end)}\n{text}\n")
+        stream.write(f"\n{_timestamp(span.start)} --> {_timestamp(span.end)}\n{text}\n")
 
 
-def clock(seconds: float) -> str:
+def _timestamp(seconds: float) -> str:
     minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
     return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
 
