@@ -3,8 +3,8 @@
 import numpy as np
 
 from emotune.features.acoustic import frames
-from emotune.features.acoustic.frames import delta, mfcc, quartiles, smooth
-from emotune.features.acoustic.kernels import compiled, product
+from emotune.features.acoustic.frames import delta, mfcc, pre_emphasise, quartiles, smooth
+from emotune.features.acoustic.kernels import compiled, dots
 from emotune.features.acoustic.lpc import leading_correlations, levinson, line_spectral_frequencies
 from emotune.features.acoustic.pitch import PitchWindow, track_pitch
 from emotune.features.extractor import Extractor
@@ -38,7 +38,7 @@ VALUES_AT_ONCE = 1 << 17
 
 _LEAST_ENERGY = np.finfo(np.float32).tiny
 _HAMMING = PitchWindow(np.hamming(frames.LONG_FRAME))
-_INTENSITY_WEIGHTS = frames.HAMMING / frames.HAMMING.sum()
+_INTENSITY_WEIGHTS = frames.HAMMING[None] / frames.HAMMING.sum()
 
 
 class Emobase988(Extractor):
@@ -57,8 +57,8 @@ class Emobase988(Extractor):
         summary = np.empty((2, len(CONTOURS), len(FUNCTIONALS)), np.float32)
         for start in range(0, len(CONTOURS), step):
             rows = slice(start, start + step)
-            smoothed = smooth(contours[rows].astype(np.float64, order="C"))
-            summary[:, rows] = functionals(np.concatenate([smoothed, delta(smoothed)])).reshape(2, len(smoothed), -1)
+            values = _smoothed_and_deltas(contours[rows].astype(np.float64, order="C"))
+            summary[:, rows] = functionals(values).reshape(2, -1, len(FUNCTIONALS))
         return summary.ravel()
 
 
@@ -71,19 +71,24 @@ def _contours(samples: np.ndarray) -> np.ndarray:
     return np.vstack([short[: len(pitch)].T, voicing, pitch, _envelope(pitch)], dtype=np.float32)
 
 
+@compiled
+def _smoothed_and_deltas(contours: np.ndarray) -> np.ndarray:
+    smoothed = smooth(contours)
+    return np.concatenate((smoothed, delta(smoothed)))
+
+
 def _short_contours(block: np.ndarray) -> np.ndarray:
-    block = block.copy()  # Compiled loops are fastest on contiguous rows.
-    intensity = product(np.square(block), _INTENSITY_WEIGHTS)
+    emphasised, intensity, spectral_lines, crossings = _from_waveform(block.copy())
     loudness = (intensity / HEARING_THRESHOLD) ** LOUDNESS_EXPONENT
-    emphasised = frames.pre_emphasise(block)
-    columns = (
-        intensity[:, None],
-        loudness[:, None],
-        mfcc(emphasised)[:, 1:],
-        _spectral_lines(emphasised),
-        _crossing_rate(block)[:, None],
-    )
-    return np.hstack(columns, dtype=np.float32)
+    return np.hstack([intensity, loudness, mfcc(emphasised)[:, 1:], spectral_lines, crossings], dtype=np.float32)
+
+
+@compiled
+def _from_waveform(block: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The pre-emphasised frames, and all the short contours that need no spectrum."""
+    emphasised = pre_emphasise(block)
+    spectral_lines = line_spectral_frequencies(levinson(leading_correlations(emphasised, LPC_ORDER)))
+    return emphasised, dots(block * block, _INTENSITY_WEIGHTS), spectral_lines, _crossing_rate(block)
 
 
 def _periodicity(block: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -92,18 +97,13 @@ def _periodicity(block: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 @compiled
-def _spectral_lines(emphasised: np.ndarray) -> np.ndarray:
-    return line_spectral_frequencies(levinson(leading_correlations(emphasised, LPC_ORDER)))
-
-
-@compiled
 def _crossing_rate(block: np.ndarray) -> np.ndarray:
-    rates = np.empty(len(block))
+    rates = np.empty((len(block), 1))
     for row in range(len(block)):
         crossings = 0
         for i in range(block.shape[1] - 1):
             crossings += (block[row, i] < 0) != (block[row, i + 1] < 0)
-        rates[row] = crossings / block.shape[1]
+        rates[row, 0] = crossings / block.shape[1]
     return rates
 
 

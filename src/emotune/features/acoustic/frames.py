@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from emotune.features.acoustic.kernels import compiled, product
+from emotune.features.acoustic.kernels import compiled_in_order, dots
 from emotune.records.clips import SAMPLE_RATE
 
 HOP = SAMPLE_RATE // 100
@@ -16,7 +16,7 @@ PRE_EMPHASIS = 0.97
 # Audio that is louder than 32-bit integers is turned down, because its fourth power must fit in a float32.
 LARGEST_SAMPLE = 2.0**31
 # Few enough frames for their spectra to stay in the processor's cache, however long the clip.
-BLOCK_FRAMES = 256
+BLOCK_FRAMES = 400
 HAMMING = np.hamming(SHORT_FRAME).astype(np.float32)
 BANDS = 26
 COEFFICIENTS = 13
@@ -40,35 +40,34 @@ def frame_blocks(samples: np.ndarray, length: int) -> Iterator[np.ndarray]:
         yield frames[start : start + BLOCK_FRAMES]
 
 
+@compiled_in_order
 def pre_emphasise(frames: np.ndarray) -> np.ndarray:
     """The first difference that lifts high frequencies, with each frame on its own as in the HTK book."""
-    return _less_earlier(frames * np.float32(PRE_EMPHASIS), np.ascontiguousarray(frames))
-
-
-@compiled
-def _less_earlier(scaled: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    emphasised = np.empty_like(frames)
+    emphasised = np.empty(frames.shape, np.float32)
     for row in range(len(frames)):
-        emphasised[row, 0] = frames[row, 0] - scaled[row, 0]
-        for i in range(frames.shape[1] - 1):
-            emphasised[row, i + 1] = frames[row, i + 1] - scaled[row, i]
+        earlier = frames[row, 0]
+        for i in range(frames.shape[1]):
+            emphasised[row, i] = frames[row, i] - np.float32(PRE_EMPHASIS) * earlier
+            earlier = frames[row, i]
     return emphasised
 
 
-def power_spectrum(frames: np.ndarray, window: np.ndarray, size: int) -> np.ndarray:
-    """Squared magnitudes of the windowed, zero-padded frames, shaped (frames, size // 2 + 1)."""
-    # NumPy transforms in float32 only if it divides by the size, so the window makes up for that.
-    power = np.abs(np.fft.rfft(_windowed(frames, window * size, size), norm="forward"))
-    return np.square(power, out=power)
-
-
-@compiled
-def _windowed(frames: np.ndarray, window: np.ndarray, size: int) -> np.ndarray:
-    padded = np.zeros((len(frames), size), np.float32)
+@compiled_in_order
+def windowed(frames: np.ndarray, window: np.ndarray, size: int) -> np.ndarray:
+    """The frames under a window and padded with zeros, as `power_spectrum` takes them."""
+    padded = np.empty((len(frames), size), np.float32)
     for row in range(len(frames)):
         for i in range(len(window)):
-            padded[row, i] = frames[row, i] * window[i]
+            # NumPy transforms in float32 only if it divides by the size, so this makes up for that.
+            padded[row, i] = frames[row, i] * window[i] * np.float32(size)
+        padded[row, len(window) :] = 0
     return padded
+
+
+def power_spectrum(padded: np.ndarray) -> np.ndarray:
+    """Squared magnitudes of `windowed` frames, shaped (frames, size // 2 + 1)."""
+    power = np.abs(np.fft.rfft(padded, norm="forward"))
+    return np.square(power, out=power)
 
 
 def bin_frequencies(size: int) -> np.ndarray:
@@ -93,30 +92,35 @@ def _liftered_cosines() -> np.ndarray:
     return cosines * (1 + LIFTER / 2 * np.sin(np.pi * order / LIFTER))
 
 
-_TRIANGLES = (_mel_triangles() * INTEGER_POWER).astype(np.float32, order="F")
-_COSINES = _liftered_cosines().astype(np.float32, order="F")
+_TRIANGLES = (_mel_triangles().T * INTEGER_POWER).astype(np.float32, order="C")
+_COSINES = _liftered_cosines().T.astype(np.float32, order="C")
 
 
 def mfcc(emphasised: np.ndarray) -> np.ndarray:
     """Coefficients 0 to 12 of pre-emphasised short frames, shaped (frames, 13)."""
-    bands = product(power_spectrum(emphasised, HAMMING, SHORT_FFT), _TRIANGLES)
-    return product(np.log(np.maximum(bands, 1)), _COSINES)
+    bands = dots(power_spectrum(windowed(emphasised, HAMMING, SHORT_FFT)), _TRIANGLES)
+    return dots(np.log(np.maximum(bands, 1)), _COSINES)
 
 
-def _extended(contours: np.ndarray, frames: int) -> np.ndarray:
-    return np.concatenate([contours[:, :1]] * frames + [contours] + [contours[:, -1:]] * frames, axis=1)
-
-
+@compiled_in_order
 def smooth(contours: np.ndarray) -> np.ndarray:
     """The moving average of three frames, with the first and last frame repeated beyond the ends."""
-    extended = _extended(contours, 1)
-    return (extended[:, :-2] + extended[:, 1:-1] + extended[:, 2:]) / 3
+    smoothed, last = np.empty(contours.shape, contours.dtype), contours.shape[1] - 1
+    for index, row in enumerate(contours):
+        for i in range(len(row)):
+            smoothed[index, i] = (row[max(i - 1, 0)] + row[i] + row[min(i + 1, last)]) / 3
+    return smoothed
 
 
+@compiled_in_order
 def delta(contours: np.ndarray) -> np.ndarray:
     """The least-squares slope per frame over five frames, with the ends repeated."""
-    extended = _extended(contours, 2)
-    return (extended[:, 3:-1] - extended[:, 1:-3] + 2 * (extended[:, 4:] - extended[:, :-4])) / 10
+    slopes, last = np.empty(contours.shape, contours.dtype), contours.shape[1] - 1
+    for index, row in enumerate(contours):
+        for i in range(len(row)):
+            near, far = row[min(i + 1, last)] - row[max(i - 1, 0)], row[min(i + 2, last)] - row[max(i - 2, 0)]
+            slopes[index, i] = (near + (far + far)) / 10
+    return slopes
 
 
 def quartiles(contours: np.ndarray) -> np.ndarray:

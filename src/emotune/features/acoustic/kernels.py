@@ -14,7 +14,7 @@ from numba.core.runtime import rtsys
 from emotune.records.runtime import cache_folder
 
 # Sums may be reordered, so that they use vector instructions. NaN and infinity keep their meaning.
-_compile = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz", "arcp"})
+_REORDERING = {"reassoc", "contract", "nsz", "arcp"}
 SINC_REACH = 8
 _STEPS = 8
 
@@ -32,9 +32,13 @@ class _MachineCode(FunctionCache):
         return super().load_overload(sig, context)
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function on first use, and keep its machine code in emotune's cache if that can be written."""
-    dispatcher: Any = _compile(function)
+def compiled(function: Callable[..., Any], *, reorder: bool = True) -> Callable[..., Any]:
+    """Compile a function on first use, and keep its machine code in emotune's cache if that can be written.
+
+    Threads share the work only while they are in such code or in NumPy's, and each return may make one wait for the
+    interpreter. So steps that follow each other are joined in one compiled function.
+    """
+    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=reorder and _REORDERING)
     # Numba has one folder for the whole process, which it reads when a function's cache is enabled.
     config: Any = numba.config
     users_choice = config.CACHE_DIR
@@ -48,15 +52,21 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return dispatcher
 
 
+def compiled_in_order(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The same, but each operation is rounded as it is written, as NumPy would."""
+    return compiled(function, reorder=False)
+
+
 def product(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """`rows @ weights`, for a matrix and a matrix or vector."""
     dtype = np.result_type(rows, weights)
     columns = np.ascontiguousarray(np.atleast_2d(weights.T), dtype)
-    return _dots(np.ascontiguousarray(rows, dtype), columns).reshape(len(rows), *weights.shape[1:])
+    return dots(np.ascontiguousarray(rows, dtype), columns).reshape(len(rows), *weights.shape[1:])
 
 
 @compiled
-def _dots(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def dots(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """`rows @ columns.T`, for contiguous matrices of one type."""
     result = np.zeros((len(rows), len(columns)), rows.dtype)
     for i in range(len(rows)):
         for j in range(len(columns)):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.features.acoustic.frames import LONG_FFT, LONG_FRAME, autocorrelation, power_spectrum, quartiles
-from emotune.features.acoustic.kernels import SINC_REACH, compiled, refine_peak
+from emotune.features.acoustic.frames import LONG_FFT, LONG_FRAME, autocorrelation, power_spectrum, quartiles, windowed
+from emotune.features.acoustic.kernels import SINC_REACH, compiled, compiled_in_order, refine_peak
 from emotune.records.clips import SAMPLE_RATE
 
 FLOOR_HZ = 75
@@ -50,16 +50,35 @@ class PitchWindow:
 
     @cached_property
     def _correlation(self) -> np.ndarray:
-        return autocorrelation(power_spectrum(np.ones((1, LONG_FRAME), np.float32), self.shape, LONG_FFT))[0, :_LAGS]
+        padded = windowed(np.ones((1, LONG_FRAME), np.float32), self.shape, LONG_FFT)
+        return autocorrelation(power_spectrum(padded))[0, :_LAGS]
 
     def analyse(self, block: np.ndarray) -> Periodicity:
-        centred = block - block.mean(axis=1, keepdims=True)
-        power = power_spectrum(centred, self.shape, LONG_FFT)
+        padded, amplitudes = _windowed_and_amplitudes(block - block.mean(axis=1, keepdims=True), self.shape)
+        power = power_spectrum(padded)
         correlations = autocorrelation(power)
-        amplitudes = np.abs(centred[:, LONG_FRAME // 3 : -LONG_FRAME // 3]).max(axis=1)
-        return Periodicity(
-            power, correlations, _strongest_peaks(correlations[:, :_LAGS] / self._correlation), amplitudes
-        )
+        return Periodicity(power, correlations, _candidates(correlations, self._correlation), amplitudes)
+
+
+@compiled
+def _windowed_and_amplitudes(frames: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The frames under their window, and the highest amplitude in the middle third of each."""
+    amplitudes = np.empty(len(frames), np.float32)
+    for row in range(len(frames)):
+        highest = np.float32(0)
+        for sample in frames[row, LONG_FRAME // 3 : -LONG_FRAME // 3]:
+            highest = max(highest, abs(sample))
+        amplitudes[row] = highest
+    return windowed(frames, window, LONG_FFT), amplitudes
+
+
+@compiled_in_order
+def _candidates(correlations: np.ndarray, of_window: np.ndarray) -> np.ndarray:
+    corrected = np.empty((len(correlations), _LAGS), np.float32)
+    for row in range(len(correlations)):
+        for lag in range(_LAGS):
+            corrected[row, lag] = correlations[row, lag] / of_window[lag]
+    return _strongest_peaks(corrected)
 
 
 @compiled
