@@ -134,17 +134,14 @@ def _envelope(pitch: np.ndarray) -> np.ndarray:
 
 def functionals(values: np.ndarray) -> np.ndarray:
     """The FUNCTIONALS of each row, shaped (rows, 19). Time is counted in frames from 0, and a flat row has no shape."""
-    first, median, third = quartiles(values)
-    spread = first, median, third, median - first, third - median, third - first
-    return np.column_stack([_extremes_line_and_moments(values, values.mean(axis=1)), *spread])
+    return _functionals(values, values.mean(axis=1), quartiles(values))
 
 
 @compiled
-def _extremes_line_and_moments(values: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """The FUNCTIONALS that come before the quartiles."""
+def _functionals(values: np.ndarray, means: np.ndarray, quartiles: np.ndarray) -> np.ndarray:
     count = values.shape[1]
     middle = (count - 1) / 2
-    found = np.empty((len(values), 13))
+    found = np.empty((len(values), len(FUNCTIONALS)))
     for index in range(len(values)):
         row, mean = values[index], means[index]
         highest = lowest = 0
@@ -171,6 +168,9 @@ def _extremes_line_and_moments(values: np.ndarray, means: np.ndarray) -> np.ndar
             fourths += standard**4
         extremes = high, low, high - low, float(highest), float(lowest)
         line = slope, mean - slope * middle, absolute_error / count, squared_error / count
-        for column, value in enumerate((*extremes, mean, *line, deviation, cubes / count, fourths / count)):
+        moments = deviation, cubes / count, fourths / count
+        first, median, third = quartiles[:, index]
+        spread = first, median, third, median - first, third - median, third - first
+        for column, value in enumerate((*extremes, mean, *line, *moments, *spread)):
             found[index, column] = value
     return found

@@ -1,5 +1,6 @@
 """Short frames of audio, their cepstra, and smoothing and differencing their contours over time."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -125,7 +126,15 @@ def delta(contours: np.ndarray) -> np.ndarray:
 
 def quartiles(contours: np.ndarray) -> np.ndarray:
     """Shaped (3, contours), interpolated linearly. Sorting is several times as fast here as np.quantile."""
-    ordered = np.sort(contours)
-    rank = np.array([0.25, 0.5, 0.75]) * (contours.shape[1] - 1)
-    below, above = ordered[:, np.floor(rank).astype(int)], ordered[:, np.ceil(rank).astype(int)]
-    return (below + (above - below) * (rank % 1)).T
+    return _quartiles_of_sorted(np.sort(contours))
+
+
+@compiled_in_order
+def _quartiles_of_sorted(rows: np.ndarray) -> np.ndarray:
+    found = np.empty((3, len(rows)))
+    for quartile in range(3):
+        rank = (quartile + 1) / 4 * (rows.shape[1] - 1)
+        for index, row in enumerate(rows):
+            below, above = row[math.floor(rank)], row[math.ceil(rank)]
+            found[quartile, index] = below + (above - below) * (rank % 1)
+    return found

@@ -57,16 +57,9 @@ def compiled_in_order(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled(function, reorder=False)
 
 
-def product(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """`rows @ weights`, for a matrix and a matrix or vector."""
-    dtype = np.result_type(rows, weights)
-    columns = np.ascontiguousarray(np.atleast_2d(weights.T), dtype)
-    return dots(np.ascontiguousarray(rows, dtype), columns).reshape(len(rows), *weights.shape[1:])
-
-
 @compiled
 def dots(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """`rows @ columns.T`, for contiguous matrices of one type."""
+    """`rows @ columns.T`, for contiguous matrices. BLAS would round them by the number of its threads."""
     result = np.zeros((len(rows), len(columns)), rows.dtype)
     for i in range(len(rows)):
         for j in range(len(columns)):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from emotune.features.acoustic.frames import LONG_FFT, bin_frequencies
-from emotune.features.acoustic.kernels import compiled, product
+from emotune.features.acoustic.kernels import compiled, dots
 
 CEILING_HZ = 5500
 ORDER = 10
@@ -122,7 +122,7 @@ def _band_cosines() -> np.ndarray:
     angle = np.pi * bin_frequencies(LONG_FFT) / CEILING_HZ
     pole = np.exp(-np.pi * EMPHASIS_FROM_HZ / CEILING_HZ)
     weight = np.abs(1 - pole * np.exp(1j * angle)) ** 2 * np.clip((np.pi - angle) / angle[1] + 0.5, 0, 1)
-    return weight[:, None] * np.cos(np.outer(angle, np.arange(ORDER + 1)))
+    return weight * np.cos(np.outer(np.arange(ORDER + 1), angle))
 
 
 _BAND_COSINES = _band_cosines()
@@ -130,7 +130,7 @@ _BAND_COSINES = _band_cosines()
 
 def band_correlations(power: np.ndarray) -> np.ndarray:
     """What `formants` needs of the power spectra of long frames, shaped (frames, ORDER + 1)."""
-    return product(power.astype(np.float64), _BAND_COSINES)
+    return dots(power.astype(np.float64), _BAND_COSINES)
 
 
 def formants(correlations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -111,15 +111,27 @@ def track_pitch(candidates: np.ndarray, amplitudes: np.ndarray) -> np.ndarray:
         return pitch
     # Fricatives and creak give confident peaks far from the voice, which would decide the maximum and minimum.
     first, _, third = quartiles(pitch[None, pitch > 0])[:, 0]
-    octaves = candidates[:, :, :1]
-    near = (octaves > np.log2(LOWEST_SHARE * first)) & (octaves < np.log2(HIGHEST_MULTIPLE * third))
-    return _best_path(candidates * (near | _sustained(pitch)[:, None, None]), unvoiced)
+    lowest, highest = np.log2(LOWEST_SHARE * first), np.log2(HIGHEST_MULTIPLE * third)
+    return _best_path(_within(candidates, lowest, highest, pitch), unvoiced)
 
 
-def _sustained(pitch: np.ndarray) -> np.ndarray:
-    """Which frames belong to a long voiced stretch without jumps: a shriek or another speaker, not an error."""
-    stretch = np.cumsum(np.abs(np.diff(pitch, prepend=0)) >= LARGEST_GLIDE * pitch)
-    return np.bincount(stretch)[stretch] >= SUSTAINED_FRAMES
+@compiled_in_order
+def _within(candidates: np.ndarray, lowest: float, highest: float, pitch: np.ndarray) -> np.ndarray:
+    """The candidates between two octaves.
+
+    A long voiced stretch without jumps keeps all of its own: it is a shriek or another speaker, not an error.
+    """
+    kept, start = candidates.copy(), 0
+    for end in range(1, len(pitch) + 1):
+        if end < len(pitch) and abs(pitch[end] - pitch[end - 1]) < LARGEST_GLIDE * pitch[end]:
+            continue
+        if end - start < SUSTAINED_FRAMES:
+            for frame in kept[start:end]:
+                for candidate in frame:
+                    if not lowest < candidate[0] < highest:
+                        candidate[:] = 0
+        start = end
+    return kept
 
 
 @compiled

@@ -4,7 +4,7 @@ import numpy as np
 
 from emotune.features.acoustic import frames
 from emotune.features.acoustic.frames import COEFFICIENTS, delta, mfcc, quartiles, smooth
-from emotune.features.acoustic.kernels import product
+from emotune.features.acoustic.kernels import dots
 from emotune.features.acoustic.lpc import band_correlations, formants
 from emotune.features.acoustic.periods import harmonicity, jitter_and_shimmer
 from emotune.features.acoustic.pitch import PitchWindow, track_pitch
@@ -40,7 +40,7 @@ COLUMNS = (
 def _band_weights() -> np.ndarray:
     """Maps a power spectrum to the mean square of the whole signal, then of each band (Parseval's theorem)."""
     hertz = frames.bin_frequencies(frames.LONG_FFT)
-    inside = np.stack([(hertz >= low) & (hertz < high) for low, high in ((0, np.inf), *BANDS_HZ)], axis=1)
+    inside = np.stack([(hertz >= low) & (hertz < high) for low, high in ((0, np.inf), *BANDS_HZ)])
     return (inside * 2 / (frames.LONG_FFT * (_HANN.shape @ _HANN.shape))).astype(np.float32)
 
 
@@ -81,7 +81,7 @@ class Prosody204(Extractor):
 def _analyse(block: np.ndarray) -> tuple[np.ndarray, ...]:
     """All that is kept of a block of long frames: one spectrum serves pitch, energies and formants."""
     power, _, candidates, amplitudes = _HANN.analyse(block)
-    return candidates, amplitudes, product(power, _BAND_WEIGHTS), band_correlations(power)
+    return candidates, amplitudes, dots(power, _BAND_WEIGHTS), band_correlations(power)
 
 
 def _decibels(power: np.ndarray) -> np.ndarray:
