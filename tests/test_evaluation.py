@@ -111,7 +111,7 @@ def test_the_estimate_on_suggested_clips_does_not_flatter_the_score_on_other_spe
 def test_feature_sets_are_compared_on_the_clips_that_all_of_them_can_use(target, monkeypatch):
     def judged(analysis, extractor):
         """Feature sets can differ on whether a faint voice is speech."""
-        lost = extractor.name == "emobase988" and analysis.screening.seconds == shortest
+        lost = extractor.name == "emobase988" and analysis.screening.seconds == pytest.approx(shortest)
         return analysis._replace(screening=analysis.screening._replace(voice=0)) if lost else analysis
 
     labelled = [clip for clip in target.clips if clip.label]
