@@ -1,9 +1,16 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emotune.features.workers import ordered_map, parts
+from emotune.features.analysis import Job
+from emotune.features.extractor import get_extractor
+from emotune.features.workers import Workers, ordered_map, parts
+from emotune.records.choices import Supplied
+from emotune.records.clips import SAMPLE_RATE, Clip, Waveform
+from emotune.records.runtime import Runtime
 
 
 @given(st.integers(0, 30), st.integers(0, 30))
@@ -22,3 +29,12 @@ def test_ordered_map_keeps_the_order_and_the_distance_and_skips_idle_items(lengt
 @given(st.lists(st.none() | st.integers()), st.integers(1, 9))
 def test_parts_are_slices(items, size):
     assert list(parts(items, size)) == [items[first : first + size] for first in range(0, len(items), size)]
+
+
+def test_jobs_that_share_a_task_keep_their_order_among_clips_that_need_none():
+    lengths = [None if number % 3 == 0 or 20 < number < 40 else 100 + number for number in range(131)]
+    clips = [length and Clip("silence", waveform=Waveform(np.zeros(length), SAMPLE_RATE)) for length in lengths]
+    counter = get_extractor(Supplied.of("length", len))
+    with closing(Workers(counter, Runtime(jobs=1), len(clips))) as workers:
+        found = list(workers.run_jobs(clip and Job(clip, screen=False, vector=True) for clip in clips))
+    assert [None if each.vector is None else each.vector.item() for each in found] == lengths

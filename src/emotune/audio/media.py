@@ -82,10 +82,11 @@ def _open_bytes(name: str, content: Content | None) -> AbstractContextManager[Bi
 
 def _open_container(name: str, file: BinaryIO) -> av.container.InputContainer:
     file.seek(0)
-    has_header = file.read(4).startswith(_SIGNATURES)
+    signature = file.read(4)
     file.seek(0)
-    format, options = None, _OPEN_OPTIONS
-    if not has_header and (raw := RAW_FORMATS.get(os.path.splitext(name)[1].lower())):
+    # Trying every format takes a tenth as long as decoding a short FLAC file.
+    format, options = "flac" if signature == b"fLaC" else None, _OPEN_OPTIONS
+    if not signature.startswith(_SIGNATURES) and (raw := RAW_FORMATS.get(os.path.splitext(name)[1].lower())):
         format, options = raw[0], options | {"format_whitelist": raw[0], "sample_rate": str(raw[1])}
     return av.open(file, "r", format, container_options=options, metadata_errors="ignore")
 

@@ -3,6 +3,7 @@
 import gc
 import io
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -55,6 +56,8 @@ def _emotune(
 def main() -> None:
     # Imports make many objects and no garbage. At Python's usual pace, searching them is a tenth of a short run.
     gc.set_threshold(50_000)
+    # Idle BLAS threads wait for 2**20 cycles and then sleep. By default they keep cores from the workers much longer.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     logging.basicConfig(format="Warning: %(message)s")

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
@@ -20,6 +20,8 @@ R = TypeVar("R")
 NOTHING_NEW = Analysis()
 # So many that one long clip does not leave the other cores idle.
 _JOBS_AHEAD = 1024
+# Each finished task interrupts the other threads, so a large corpus's tasks have several jobs.
+_TASKS_A_THREAD, _MOST_JOBS_A_TASK = 32, 4
 # A task for each clip would cost more than hashing it.
 _KEYS_A_TASK = 64
 _LARGE_BLOCK_BYTES = 16 << 20
@@ -85,7 +87,9 @@ class Workers:
             return (analyse(job, self.extractor, self.runtime.workers) if job else NOTHING_NEW for job in jobs)
         # A stream's clips hold their samples, so fewer of them may wait.
         ahead = _JOBS_AHEAD if self.count else 4 * self.runtime.workers
-        return (analysis or NOTHING_NEW for _, analysis in ordered_map(self._start, jobs, ahead))
+        size = min(max((self.count or 1) // (_TASKS_A_THREAD * self.runtime.workers), 1), _MOST_JOBS_A_TASK)
+        done = ordered_map(self._start, parts(jobs, size), ahead // size)
+        return chain.from_iterable(analyses or [NOTHING_NEW] * len(part) for part, analyses in done)
 
     def each(self, work: Callable[[Clip], R], clips: Iterable[Clip | None]) -> Iterator[R | None]:
         """Other work on whole recordings, one for each core at a time. None needs no work."""
@@ -107,5 +111,8 @@ class Workers:
         self._hashers.shutdown(cancel_futures=True)
         self.threads.shutdown(cancel_futures=True)
 
-    def _start(self, job: Job | None) -> Future[Analysis] | None:
-        return self.threads.submit(analyse, job, self.extractor) if job else None
+    def _start(self, jobs: list[Job | None]) -> Future[list[Analysis]] | None:
+        return self.threads.submit(self._analysed, jobs) if any(jobs) else None
+
+    def _analysed(self, jobs: list[Job | None]) -> list[Analysis]:
+        return [analyse(job, self.extractor) if job else NOTHING_NEW for job in jobs]
