@@ -1,6 +1,6 @@
 """The speed tables of docs/benchmarks.md. Run it on a quiet machine, with the `bench` extra.
 
-    python benchmarks/speed.py MANIFEST [--only peers,commands] [--clips 30]
+    python benchmarks/speed.py MANIFEST [--only peers,commands] [--clips 15]
 
 `peers` sets whole commands on all of the manifest, with the cache off, against other tools' inner loops.
 `commands` times every command but `reproduce`, on --clips clips or one call, and on ten times as many.
@@ -35,7 +35,7 @@ from emotune.records.clips import SAMPLE_RATE
 from emotune.records.runtime import cache_folder, usable_cores
 
 EMOTUNE = sys.executable, "-m", "emotune"
-WHISPER_PEER_CLIPS = 8
+WHISPER_PEER_CLIPS = 5
 CLIPS_A_CALL = 10
 LABELS_GIVEN = 5
 
@@ -69,7 +69,7 @@ def peers(corpus, options):
     sounds = list(map(decode, corpus.clips))
     print_header(f"command, on {len(sounds)} clips", "peer", "ours, seconds", "the peer's", "ratio")
     for command, runs, name, peer in (
-        ("predict", 2, "transformers' whisper-small encoder", whisper_seconds),
+        ("predict", 1, "transformers' whisper-small encoder", whisper_seconds),
         ("features --features emobase988", 3, "opensmile-python, as if on every core", opensmile_seconds),
     ):
         ours = min(seconds_of(partial(run, f"{command} all.csv --no-cache -o out.csv --force")) for _ in range(runs))
@@ -200,7 +200,6 @@ def cells_of(command):
     if command.arguments:
         line = cold_and_cached(partial(seconds_of, partial(run, command.arguments)))
     if command.python:
-        command.python()  # Its imports are not timed.
         python = cold_and_cached(partial(seconds_of, command.python))
     if command.http:  # Uploads are never cached.
         http = cold_and_cached(command.http) if command.arguments is None else f"{command.http():.2f}"
@@ -209,7 +208,10 @@ def cells_of(command):
 
 def commands(corpus, options):
     cells = {name: [] for name in options.commands.split(",")}
-    emotune.load().predict(corpus.clips[:2])  # Loading the encoder is left out of Python's figures.
+    # Python's figures are those of a running program, which has its imports and its encoder.
+    for name in emotune.__all__:
+        getattr(emotune, name)
+    emotune.load().predict(corpus.clips[:2])
     for times in (1, 10):
         write_inputs(corpus, times * options.clips, times)
         for name, row in cells.items():
@@ -245,7 +247,7 @@ def main():
     parser.add_argument("manifest", type=Path)
     parser.add_argument("--only", default="commands,peers", help="the tables to make. Default: %(default)s")
     parser.add_argument("--commands", default=",".join(COMMANDS), help="default: %(default)s")
-    parser.add_argument("--clips", type=int, default=30, help="the usual size. Default: %(default)s")
+    parser.add_argument("--clips", type=int, default=15, help="the usual size. Default: %(default)s")
     options = parser.parse_args()
     corpus = emotune.corpus(options.manifest.resolve())
     emotune.load().prepare()
