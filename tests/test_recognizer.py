@@ -120,3 +120,8 @@ def test_a_tables_columns_are_matched_by_name_and_a_gap_costs_its_row(tmp_path):
 
 def test_every_public_name_can_be_imported():
     assert [getattr(emotune, name).__name__ for name in emotune.__all__] == emotune.__all__
+
+
+def test_a_folders_timeline_has_the_speaker_that_was_given(examples, tmp_path):
+    shutil.copy(examples / "clips/001.opus", tmp_path)
+    assert {segment.speaker for segment in emotune.load().timeline(tmp_path, speaker="ann")} == {"ann"}

@@ -268,6 +268,7 @@ class Recognizer(Model):
         A folder or manifest gives all its recordings' segments.
         """
         from emotune.cutting import Source
+        from emotune.segmentation import recordings_in
         from emotune.timeline import Timeline, timeline
 
         splitting = Splitting(turns, tiers, split_channels, min_pause, max_segment)
@@ -281,9 +282,8 @@ class Recognizer(Model):
         if isinstance(recording, Waveform):
             clip = clip._replace(waveform=recording)
         elif os.path.isdir(recording) or is_manifest(os.fspath(recording)):
-            results = self.timelines(
-                recording, classes=classes, splitting=splitting, reading=ReadOptions(channel=channel), runtime=runtime
-            )
+            whole = corpus(recordings_in(recording, ReadOptions(channel=channel)), speakers=speaker)
+            results = self.timelines(whole, classes=classes, splitting=splitting, runtime=runtime)
             return Timeline(os.fspath(recording), 0.0, (segment for each in results for segment in each.segments))
         else:
             clip = clip._replace(path=os.fspath(recording))

@@ -141,7 +141,7 @@ def _splitting(
     tier: Annotated[list[str] | None, Option(metavar="NAME", help="A tier of the turns to use. Repeatable.")] = None,
     split_channels: Annotated[bool | None, Option("--split-channels/--mix-channels", help=_CHANNELS)] = None,
     min_pause: Annotated[float, Option(metavar="SECONDS", help="The silence that ends a segment.")] = MIN_PAUSE,
-    max_segment: Annotated[float, Option(metavar="SECONDS", help="Longer speech is cut.")] = MAX_SEGMENT,
+    max_segment: Annotated[float, Option(metavar="SECONDS", help="The longest that a segment may be.")] = MAX_SEGMENT,
 ) -> Splitting:
     return Splitting(turns, tuple(tier or ()), split_channels, min_pause, max_segment)
 

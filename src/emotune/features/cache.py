@@ -123,8 +123,10 @@ class CacheKeys:
 
     def of_clip(self, clip: Clip) -> bytes | None:
         """None for audio in memory, which leaves no trace on disk, and for a file that cannot be read."""
-        content = None if clip.waveform is not None or clip.content else self._content(clip.path)
-        content = hashlib.sha256(clip.content).digest() if clip.content else content
+        if clip.content:
+            content: bytes | None = hashlib.sha256(clip.content).digest()
+        else:
+            content = None if clip.waveform is not None else self._content(clip.path)
         return content and content + repr((clip.start, clip.end, clip.channel, ANALYSIS_VERSION)).encode()
 
     def of_clips(self, clips: Iterable[Clip]) -> list[bytes | None]:
