@@ -72,7 +72,7 @@ def test_acoustic_features_need_no_writable_folder(python, tmp_path):
     script = """
 import numpy as np
 from emotune.features.acoustic import emobase, kernels, prosody
-print(kernels.product(np.ones((1, 3)), np.ones(3)))
+print(kernels.dots(np.ones((1, 3)), np.ones((1, 3)))[0])
 """
     assert python("-c", script, PYTHONPATH=tmp_path, HOME=blocked / "home").stdout.strip() == "[3.]"
 
