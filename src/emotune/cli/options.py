@@ -14,7 +14,7 @@ from emotune.records.clips import MAX_SEGMENT, MIN_PAUSE, AlertRequest, Corpus, 
 from emotune.records.errors import OptionError
 from emotune.records.runtime import Runtime
 
-# Seconds before a bar appears, and between its lines in a log.
+# Seconds before a bar appears in a terminal, and before each of its lines in a log.
 _DELAY, _LOG_PACE = 1.0, 10.0
 
 _MODEL = "A model file. Default: the starter, which comes with emotune."
@@ -61,17 +61,16 @@ class ProgressBars:
     def __init__(self) -> None:
         self._task, self._began = "", 0.0
         self._bar: Any = None
+        self._delay, self._pace = (_DELAY, 0.2) if sys.stderr.isatty() else (_LOG_PACE, _LOG_PACE)
 
     def __call__(self, task: str, done: int, total: int) -> None:
         if task != self._task:
             self._close()
             self._task, self._began = task, time.monotonic()
-        if self._bar is None and done < total and time.monotonic() - self._began > _DELAY:
+        if self._bar is None and done < total and time.monotonic() - self._began > self._delay:
             from tqdm import tqdm
 
-            self._bar = tqdm(
-                desc=task, total=total, initial=done, mininterval=0.2 if sys.stderr.isatty() else _LOG_PACE
-            )
+            self._bar = tqdm(desc=task, total=total, initial=done, mininterval=self._pace)
         if self._bar is not None:
             self._bar.update(done - self._bar.n)
         if done >= total:

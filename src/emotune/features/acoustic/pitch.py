@@ -54,14 +54,14 @@ class PitchWindow:
         return autocorrelation(power_spectrum(padded))[0, :_LAGS]
 
     def analyse(self, block: np.ndarray) -> Periodicity:
-        padded, amplitudes = _windowed_and_amplitudes(block - block.mean(axis=1, keepdims=True), self.shape)
+        padded, amplitudes = _windowed_and_amplitudes(block - block.mean(axis=1, keepdims=True), self.shape, LONG_FFT)
         power = power_spectrum(padded)
         correlations = autocorrelation(power)
         return Periodicity(power, correlations, _candidates(correlations, self._correlation), amplitudes)
 
 
 @compiled
-def _windowed_and_amplitudes(frames: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _windowed_and_amplitudes(frames: np.ndarray, window: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The frames under their window, and the highest amplitude in the middle third of each."""
     amplitudes = np.empty(len(frames), np.float32)
     for row in range(len(frames)):
@@ -69,7 +69,7 @@ def _windowed_and_amplitudes(frames: np.ndarray, window: np.ndarray) -> tuple[np
         for sample in frames[row, LONG_FRAME // 3 : -LONG_FRAME // 3]:
             highest = max(highest, abs(sample))
         amplitudes[row] = highest
-    return windowed(frames, window, LONG_FFT), amplitudes
+    return windowed(frames, window, size), amplitudes
 
 
 @compiled_in_order

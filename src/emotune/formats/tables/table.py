@@ -1,6 +1,7 @@
 """A table in memory, whichever file it came from."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,6 +14,7 @@ from emotune.formats.cells import MISSING, unprotect
 from emotune.formats.tables.limits import check_fill, check_shape
 from emotune.records.clips import Waveform
 from emotune.records.errors import CorpusError
+from emotune.records.runtime import usable_cores
 
 # A list of text, or an Arrow array where one Python object a cell would be too slow or too large.
 # Arrow takes longer to import than a usual manifest takes to read, so it is imported where it is used.
@@ -146,17 +148,22 @@ def _missing(kind: Any) -> Column:
 
 def number_lines(values: np.ndarray, missing: str) -> Iterator[str]:
     """Each row of float32 values between commas, in the fewest digits that read back exactly."""
+    step, cores = max(1_000_000 // max(values.shape[1], 1), 1), usable_cores()
+    with ThreadPoolExecutor(cores) as threads:
+        for first in range(0, len(values), step):
+            for text in threads.map(_as_csv, np.array_split(values[first : first + step], cores)):
+                yield from text.replace("nan", missing).splitlines()
+
+
+def _as_csv(values: np.ndarray) -> str:
     import pyarrow as pa
     import pyarrow.csv
 
-    step = max(1_000_000 // max(values.shape[1], 1), 1)
-    for first in range(0, len(values), step):
-        block = np.ascontiguousarray(values[first : first + step], np.float32)
-        # From a buffer, because pyarrow.array would import pandas. One long column is written faster than many.
-        column = pa.Array.from_buffers(pa.float32(), block.size, [None, pa.py_buffer(block)])
-        stream = pa.BufferOutputStream()
-        options = pyarrow.csv.WriteOptions(include_header=False)
-        pyarrow.csv.write_csv(pa.RecordBatch.from_arrays([column], [""]), stream, options)
-        text = np.frombuffer(stream.getvalue(), np.uint8).copy()
-        text[np.flatnonzero(text == ord("\n")).reshape(block.shape)[:, :-1]] = ord(",")
-        yield from text.tobytes().decode().replace("nan", missing).splitlines()
+    # From a buffer, because pyarrow.array would import pandas. One long column is written faster than many.
+    buffer = pa.py_buffer(np.ascontiguousarray(values, np.float32))
+    batch = pa.RecordBatch.from_arrays([pa.Array.from_buffers(pa.float32(), values.size, [None, buffer])], [""])
+    stream = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(batch, stream, pyarrow.csv.WriteOptions(include_header=False))
+    text = np.frombuffer(stream.getvalue(), np.uint8).copy()
+    text[np.flatnonzero(text == ord("\n")).reshape(values.shape)[:, :-1]] = ord(",")
+    return text.tobytes().decode()
