@@ -147,10 +147,11 @@ def _features(graph: Nodes, encoder: GraphProto, variant: Variant) -> str:
 def _without_noisy_ends(graph: Nodes) -> str:
     """`conditioning.without_noisy_ends`."""
     op, step, steps, lead = graph.op, conditioning.NOISE_STEP, conditioning.NOISE_STEPS, conditioning.ENVELOPE + 1
-    edges = op("Sub", _sounds(graph, op("Pad", "samples", [lead] * 2))[0], lead)
+    edges = op("Sub", _sounds(graph, op("Pad", "samples", [lead] * 2), conditioning.PADDING_DB)[0], lead)
     # Silence has no edges, and is kept whole.
-    first = op("Max", op("Gather", op("Concat", edges, [0], axis=0), [0]), 0)
-    sound = op("Slice", "samples", first, op("Gather", op("Concat", [_END], edges, axis=0), [-1]))
+    first = op("Gather", op("Concat", op("Add", edges, conditioning.EDGE_LEAD), [0], axis=0), [0])
+    last = op("Gather", op("Concat", [_END], op("Sub", edges, conditioning.EDGE_LAG), axis=0), [-1])
+    sound = op("Slice", "samples", first, last)
     wide = op("Cast", op("Pad", sound, [1, steps * step]), to=_DOUBLE)
     totals = op("Slice", op("CumSum", op("Mul", wide, wide), 0), [0], [_END], [0], [step])
     count = op("Max", op("Sub", op("Div", op("Shape", sound), step), steps - 1), 1)
@@ -162,15 +163,18 @@ def _without_noisy_ends(graph: Nodes) -> str:
         op("Mul", op("ReduceMax", energy), 10 ** (-conditioning.UNDER_PEAK_DB / 10)),
     )
     loud = op("Squeeze", op("NonZero", op("Not", op("Less", energy, threshold))), [0])
-    start, end = op("Gather", loud, [0]), op("Add", op("Gather", loud, [-1]), steps)
-    return op("Slice", sound, op("Mul", start, step), op("Mul", end, step))
+    before, after = (
+        op("Mul", op("Min", op("Max", op("Mul", op("Sub", quiet, conditioning.SOFT_STEPS), 2), 0), quiet), step)
+        for quiet in (op("Gather", loud, [0]), op("Sub", op("Sub", count, 1), op("Gather", loud, [-1])))
+    )
+    return op("Slice", sound, before, op("Sub", op("Shape", sound), after))
 
 
 def _conditioned(graph: Nodes, samples: str) -> tuple[str, str]:
     """The samples that `conditioned_windows` keeps, and its gain."""
     op, margin, pause = graph.op, conditioning.MARGIN, conditioning.LONGEST_PAUSE
     padded = op("Pad", samples, [margin + conditioning.ENVELOPE + 1] * 2)
-    edges, power = _sounds(graph, padded)
+    edges, power = _sounds(graph, padded, conditioning.SILENCE_DB)
     # Silence has no edges, and gets those of the shortest window.
     edges = op("Concat", edges, [margin, conditioning.SHORTEST - margin], axis=0)
     edges = op("Slice", edges, [0], op("Max", op("Sub", op("Shape", edges), 2), 2))
@@ -187,13 +191,13 @@ def _conditioned(graph: Nodes, samples: str) -> tuple[str, str]:
     return op("Compress", padded, kept), op("Cast", gain, to=_FLOAT)
 
 
-def _sounds(graph: Nodes, padded: str) -> tuple[str, str]:
+def _sounds(graph: Nodes, padded: str, silence_db: float) -> tuple[str, str]:
     """The starts and ends, in turn, and the power of `conditioning._sounds`."""
     op, width = graph.op, conditioning.ENVELOPE
     wide = op("Cast", padded, to=_DOUBLE)
     energy = op("CumSum", op("Mul", wide, wide), 0)
     envelope = op("Sub", op("Slice", energy, [width], [_END]), op("Slice", energy, [0], [-width]))
-    sounding = op("Greater", envelope, op("Mul", op("ReduceMax", envelope), 10 ** (-conditioning.SILENCE_DB / 10)))
+    sounding = op("Greater", envelope, op("Mul", op("ReduceMax", envelope), 10 ** (-silence_db / 10)))
     changes = op("Xor", op("Slice", sounding, [1], [_END]), op("Slice", sounding, [0], [-1]))
     weights = op("Cast", sounding, to=_DOUBLE)
     power = op("Div", op("MatMul", envelope, weights), op("Max", op("ReduceSum", weights), 1.0))

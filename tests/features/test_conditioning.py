@@ -87,3 +87,9 @@ def test_a_degraded_copy_is_repeatable_finite_and_as_long(count):
     assert np.isfinite(copy).all()
     np.testing.assert_array_equal(copy, distort(samples.copy()))
     assert count < 100 or not np.allclose(copy, samples)
+
+
+@given(st.integers(1, 9000), st.integers(0, 900), st.integers(0, 900))
+def test_a_level_sound_is_kept_to_the_sample(length, before, after):
+    sound = np.random.default_rng(0).choice(np.float32([-1, 1]), length)
+    np.testing.assert_array_equal(without_noisy_ends(np.pad(sound, (before, after))), sound)

@@ -16,9 +16,13 @@ SHORTEST = SAMPLE_RATE // 10
 # Whisper could take nearly 30 s, but attention's time and memory grow with the square of the length.
 WINDOW = 21 * SAMPLE_RATE
 _BLOCK = 2**20
+# How far the edges that `_sounds` finds lie before the first sample of a sudden sound, and after its end.
+EDGE_LEAD, EDGE_LAG = ENVELOPE // 2 + 1, ENVELOPE // 2 - 2
 # Noise is told from speech by the energy of NOISE_STEPS steps of 10 ms.
 NOISE_STEP, NOISE_STEPS = SAMPLE_RATE // 100, 10
-ABOVE_QUARTILE_DB, UNDER_PEAK_DB = 6, 17
+ABOVE_QUARTILE_DB, UNDER_PEAK_DB, PADDING_DB = 6, 17, 90
+# A quiet end of up to this many steps is a breath or a fading word, and stays. One of twice as many goes whole.
+SOFT_STEPS = 25
 
 
 def condition(samples: np.ndarray, noisy_ends: bool = True) -> list[np.ndarray]:
@@ -32,7 +36,7 @@ def conditioned_windows(samples: np.ndarray, noisy_ends: bool = True) -> Iterato
     around the clip changes the result. The whole clip is never copied.
     """
     samples = samples if noisy_ends else without_noisy_ends(samples)
-    starts, ends, power = _sounds(samples)
+    starts, ends, power = _sounds(samples, SILENCE_DB)
     if not len(starts):
         yield np.zeros(SHORTEST, np.float32)
         return
@@ -50,20 +54,21 @@ def conditioned_windows(samples: np.ndarray, noisy_ends: bool = True) -> Iterato
 
 
 def without_noisy_ends(samples: np.ndarray) -> np.ndarray:
-    """A view without the start and end that are near the clip's lower quartile in level, and far under its peak.
+    """A view without a long start or end that is near the clip's lower quartile in level, and far under its peak.
 
     In a noisy recording the wait before and after the speech is not silent, and would count as if it were spoken.
     """
-    starts, ends, _ = _sounds(samples)
-    sound = samples[max(starts[0], 0) : ends[-1]] if len(starts) else samples
+    starts, ends, _ = _sounds(samples, PADDING_DB)
+    sound = samples[starts[0] + EDGE_LEAD : ends[-1] - EDGE_LAG] if len(starts) else samples
     if (count := len(sound) // NOISE_STEP) < NOISE_STEPS:
         return sound
     steps = sound[: count * NOISE_STEP].reshape(count, NOISE_STEP)
     energy = np.convolve(np.einsum("ij,ij->i", steps, steps, dtype=np.float64), np.ones(NOISE_STEPS), "valid")
     quartile = np.sort(energy)[len(energy) // 4]
-    threshold = min(quartile * 10 ** (ABOVE_QUARTILE_DB / 10), energy.max() * 10 ** (-UNDER_PEAK_DB / 10))
-    loud = np.flatnonzero(energy >= threshold)
-    return sound[loud[0] * NOISE_STEP : (loud[-1] + NOISE_STEPS) * NOISE_STEP]
+    loud = energy >= min(quartile * 10 ** (ABOVE_QUARTILE_DB / 10), energy.max() * 10 ** (-UNDER_PEAK_DB / 10))
+    quiet = np.array([loud.argmax(), loud[::-1].argmax()])
+    before, after = np.clip(2 * (quiet - SOFT_STEPS), 0, quiet) * NOISE_STEP
+    return sound[before : len(sound) - after]
 
 
 def padded_span(samples: np.ndarray, start: int, end: int) -> np.ndarray:
@@ -74,11 +79,11 @@ def padded_span(samples: np.ndarray, start: int, end: int) -> np.ndarray:
     return span
 
 
-def _sounds(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def _sounds(samples: np.ndarray, silence_db: float) -> tuple[np.ndarray, np.ndarray, float]:
     """Find the samples at which each sound starts and ends, and the mean power of the sounds."""
     # A clip of one block is summed only once.
     peak_pass, edge_pass = tee(_envelopes(samples)) if len(samples) < _BLOCK else map(_envelopes, [samples] * 2)
-    threshold = np.max([envelope.max() for _, envelope in peak_pass]) * 10 ** (-SILENCE_DB / 10)
+    threshold = np.max([envelope.max() for _, envelope in peak_pass]) * 10 ** (-silence_db / 10)
     edges, energy, count = [], 0.0, 0
     for first, envelope in edge_pass:
         sounding = envelope > threshold

@@ -10,7 +10,7 @@ from emotune.records.errors import ModelError
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 LOCAL_PREFIX = "whisper:"
-HALVED_AFTER = 2
+HALVED_AFTER = 4
 # Whisper has 50 frames a second.
 _HALVED = "-25hz"
 # Of the tensors in use, from files whose own SHA-256 was the one that the hub states for the revision.
