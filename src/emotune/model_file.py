@@ -79,7 +79,7 @@ def _from_format_1(content: Any, arrays: dict[str, np.ndarray]) -> tuple[Any, di
     card, head = content["card"], content["scorer"]
     parts = head["fields"]
     if head["class"] == "RidgeScorer":
-        head["class"], parts["separation"] = "RidgeHead", parts.pop("reach")
+        head["class"] = "RidgeHead"
         parts["temperatures"] = (1 / np.array(parts.pop("sharpness"), float)).tolist()
     else:
         parts["trained"] = parts.pop("taught")
@@ -109,7 +109,7 @@ def _model(content: Any, arrays: dict[str, np.ndarray]) -> Model:
 
 
 def _record(kind: Any, stored: dict[str, Any]) -> Any:
-    """A dataclass from those of the stored fields that it has, so that a later release can add others."""
+    """A dataclass from those of the stored fields that it has, so that a release can add and drop others."""
     known = {key: value for key, value in stored.items() if key in kind.__dataclass_fields__}
     return kind(**{key: tuple(value) if isinstance(value, list) else value for key, value in known.items()})
 
@@ -187,4 +187,4 @@ def _put_together(tree: Any, arrays: dict[str, np.ndarray]) -> Any:
     if "array" in tree:
         return arrays[tree["array"]]
     part = getattr(import_module(HEAD_PARTS[tree["class"]]), tree["class"])
-    return part(**{key: _put_together(value, arrays) for key, value in tree["fields"].items()})
+    return _record(part, {key: _put_together(value, arrays) for key, value in tree["fields"].items()})

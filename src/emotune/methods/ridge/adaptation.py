@@ -8,14 +8,15 @@ import numpy as np
 
 from emotune.methods.adapter import Fit, Split
 from emotune.methods.heads import NEW_CLASS, softmax
-from emotune.methods.ridge.components import principal_components
+from emotune.methods.ridge.components import principal_components, without
 from emotune.methods.ridge.head import RidgeHead, closeness
 from emotune.methods.ridge.labelled import adapt_labelled, design_matrix
-from emotune.methods.ridge.self_training import centred
+from emotune.methods.ridge.self_training import centred, pseudo_labels
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.suggestion import choose_clips
-from emotune.methods.ridge.unlabelled import adapt_unlabelled, speaker_centring
+from emotune.methods.ridge.unlabelled import adapt_unlabelled, speaker_centring, voice_centring
+from emotune.methods.ridge.voices import LikeVoices
 from emotune.methods.temperature import mean_confidence, temperature_for
 from emotune.methods.training_set import TrainingSet
 
@@ -70,16 +71,27 @@ class RidgeAdapter:
         familiarity = 1 / max(float(np.median(self._distances)) / base.usual_distance, 1) ** 2
         # The further the audio is from the base's training, the less its mean score says of its emotions.
         shift = (1 - familiarity) * scores.mean(axis=0) + (self._speaker_means @ on_points)[self._speakers.of_row]
+        # The components that are learned on. Without ids, they are rid of what like voices share.
+        self._learned_on = self._components
+        if base.voice_axes is not None and len(self._speakers) == len(target) > 1:
+            voices = LikeVoices(
+                target.features[:, : len(base.voice_axes)] @ base.voice_axes,
+                pseudo_labels(scores - scores.mean(axis=0), settings),
+                self._order[:_SAMPLE],
+            )
+            centring = voice_centring(scores, voices, settings)
+            shift += centring * voices.means(scores - scores.mean(axis=0))
+            self._learned_on = without(self._components, centring * voices.means(self._components.coordinates))
         found = adapt_unlabelled(
             scores,
             scores - shift,
             base.prototypes[used],
-            self._components,
+            self._learned_on,
             self._rare[known] if usable else np.zeros(len(used), bool),
             float(np.average(self._centring, weights=self._speakers.counts)),
             settings,
         )
-        self._design = design_matrix(self._components, found, settings)
+        self._design = design_matrix(self._learned_on, found, settings)
         to_classes = np.eye(len(known))[known] if usable else np.zeros((len(used), len(known)))
         self._on_points = on_points @ to_classes
         self._unlabelled = found._replace(scores=centred(found.scores) @ to_classes)
@@ -117,7 +129,7 @@ class RidgeAdapter:
         if not targets.any():
             return self._linear(self._unlabelled.scores), self._accuracy
         scores, learned = adapt_labelled(
-            self._unlabelled, targets, self._design, self._components, self._rare, self._settings
+            self._unlabelled, targets, self._design, self._learned_on, self._rare, self._settings
         )
         return self._linear(scores), self._improved(self._accuracy, learned)
 

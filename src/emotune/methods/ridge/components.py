@@ -50,6 +50,15 @@ def principal_components(
     return Components(basis, mean.astype(np.float64) @ basis, means, coordinates, energies)
 
 
+def without(components: Components, nuisance: np.ndarray) -> Components:
+    """The components less a `nuisance` (clips, components), uncorrelated again. They serve the target's clips alone."""
+    coordinates = components.coordinates - nuisance.astype(np.float32)
+    coordinates = coordinates @ singular_vectors(coordinates.T)[1]
+    energies = np.einsum("ij,ij->j", coordinates, coordinates)
+    gain = components.energies.sum() / (energies.sum() + 1e-12)
+    return components._replace(coordinates=coordinates * np.sqrt(gain), energies=energies * gain)
+
+
 def singular_vectors(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The squared singular values that are not zero, largest first, and their left vectors (rows, rank).
 

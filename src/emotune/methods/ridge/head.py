@@ -8,17 +8,14 @@ import numpy as np
 
 from emotune.methods.heads import Head, softmax
 
-# Classes lie closer together in a new corpus than in the one on which they were measured.
-SEPARATION_FROM_ONE_CORPUS = 0.65
-
 
 @dataclass(frozen=True)
 class RidgeHead(Head):
     """Projects features into a small space, in which each class is a Gaussian of unit variance at its prototype.
 
     `offsets` has a row for each of the sorted `speakers`, whose means were estimated in adaptation, and a last row for
-    everyone else. `temperatures` divide the scores of these two groups. Two fields are only used to adapt: `scale` is
-    each feature's spread, and `separation` the share of the prototypes' length that a new corpus is expected to show.
+    everyone else. `temperatures` divide the scores of these two groups. `scale` is each feature's spread, and
+    `voice_axes` take the first features to a space in which voices differ.
 
     A clip further from `centre` than `usual_distance`, such as a single word, gets a higher temperature in proportion.
     """
@@ -30,9 +27,9 @@ class RidgeHead(Head):
     offsets: np.ndarray
     temperatures: tuple[float, float]
     scale: np.ndarray
-    separation: float
     centre: np.ndarray | None = None
     usual_distance: float = 1.0
+    voice_axes: np.ndarray | None = None
 
     solver: ClassVar[str] = "emotune.methods.ridge.adaptation:RidgeAdapter"
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.methods.ridge.head import SEPARATION_FROM_ONE_CORPUS, RidgeHead, closeness, mean_square_z
+from emotune.methods.ridge.head import RidgeHead, closeness, mean_square_z
 from emotune.methods.ridge.speakers import Speakers
+from emotune.methods.ridge.voices import voice_axes
 from emotune.methods.temperature import matching_temperature
 from emotune.methods.training_set import TrainingSet
 from emotune.records.runtime import Progress
@@ -47,13 +48,17 @@ class Discriminant(NamedTuple):
 def fit_discriminant(data: TrainingSet, views: int, penalties: Penalties) -> Discriminant:
     """Every row is labelled, and every class has a row."""
     effects = _Effects(data)
-    width = data.features.shape[1]
-    edges = np.linspace(0, width, min(width, max(views, -(-width // _WIDEST_VIEW))) + 1).astype(int)
-    parts = [_fit_view(data, slice(*span), effects, penalties) for span in pairwise(edges)]
+    parts = [_fit_view(data, columns, effects, penalties) for columns in _view_columns(data, views)]
     centre, scale, weights, means = (np.concatenate(part).astype(np.float64) for part in zip(*parts, strict=True))
     weights /= len(parts)
     axes = span_of(means.T @ weights)
     return Discriminant(centre, scale, weights @ axes, means.T @ weights @ axes)
+
+
+def _view_columns(data: TrainingSet, views: int) -> list[slice]:
+    width = data.features.shape[1]
+    edges = np.linspace(0, width, min(width, max(views, -(-width // _WIDEST_VIEW))) + 1).astype(int)
+    return [slice(*span) for span in pairwise(edges)]
 
 
 def span_of(gram: np.ndarray) -> np.ndarray:
@@ -147,10 +152,11 @@ def train_base(data: TrainingSet, views: int, penalties: Penalties, progress: Pr
         speakers=(),
         offsets=(whole.centre @ projection)[None],
         temperatures=(temperature, temperature),
-        separation=1.0 if by_corpus else SEPARATION_FROM_ONE_CORPUS,
         scale=whole.scale.astype(np.float32),
         centre=whole.centre.astype(np.float32),
         usual_distance=float(np.quantile(distances, _USUAL_SHARE) + 1e-12),
+        # An encoder's lowest layer holds most of the voice.
+        voice_axes=voice_axes(data, _view_columns(data, views)[0]),
     )
     return head if data.background is None else _with_everyday_prior(head, data.background, data.neutral, data.rare)
 

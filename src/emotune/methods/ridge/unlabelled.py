@@ -14,6 +14,7 @@ from emotune.methods.ridge.components import Components
 from emotune.methods.ridge.self_training import centred, class_means, pseudo_labels, self_train, whitened
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
+from emotune.methods.ridge.voices import LikeVoices
 
 # About the evenness of a base's predictions on a new corpus of evenly mixed classes.
 _USUAL_EVENNESS = 0.85
@@ -38,6 +39,14 @@ def speaker_centring(scores: np.ndarray, speakers: Speakers, settings: Settings)
     within = np.sum((deviations - means[speakers.of_row]) ** 2) / max(len(scores) - len(speakers), 1) + 1e-9
     between = np.average(np.maximum(np.sum(means**2, axis=1) / within - 1 / counts, 0), weights=counts)
     return np.round((1 - 1 / counts) / (1 + (between / settings.speaker_ratio) ** 8), 2)
+
+
+def voice_centring(scores: np.ndarray, voices: LikeVoices, settings: Settings) -> float:
+    """The same share for the means of like voices, which find about half of what speakers differ by."""
+    deviations = centred(scores - scores.mean(axis=0))
+    between = np.sum(voices.means(deviations) * deviations)
+    ratio = 2 * between / (np.sum(deviations**2) - between + 1e-9)
+    return round(float(1 / (1 + (ratio / settings.speaker_ratio) ** 8)), 2)
 
 
 def adapt_unlabelled(
