@@ -1,5 +1,7 @@
 """Correcting a model where labels disagree with it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from emotune.methods.heads import softmax
@@ -18,15 +20,16 @@ _LOG_PRIOR = -(np.log(_MULTIPLES)[:, None] ** 2 + np.log(_RATIOS / np.median(_RA
 def design_matrix(components: Components, unlabelled: Unlabelled, settings: Settings) -> np.ndarray:
     """What labels are regressed on (clips, columns): the principal components, the scores so far, and a constant.
 
-    Each part is scaled to its prior standard deviation. The constant, which learns the mix of classes, fades where
-    self-training has already measured the mix on all clips.
+    Each part is scaled to its prior standard deviation, and strong components get more than their share. The constant,
+    which learns the mix of classes, fades where self-training has already measured the mix on all clips.
     """
     count, classes = unlabelled.scores.shape
     scores = centred(unlabelled.scores - unlabelled.scores.mean(axis=0)) / spread(unlabelled.scores)
+    weights = components.energies**settings.emphasis
     parts = (
-        components.coordinates * np.sqrt(count / (components.energies.sum() + 1e-9)),
-        scores * np.sqrt(settings.side_variance / classes),
-        np.full((count, 1), np.sqrt(settings.side_variance) * (1 - unlabelled.trust) ** 2),
+        components.coordinates * (weights * np.sqrt(count / (components.energies @ weights**2 + 1e-9))),
+        scores * np.sqrt(settings.score_variance / classes),
+        np.full((count, 1), np.sqrt(settings.constant_variance) * (1 - unlabelled.trust) ** 4),
     )
     return np.hstack(parts, dtype=np.float32)
 
@@ -55,7 +58,9 @@ def adapt_labelled(
     weight += unlabelled.trust * counts.sum() / (counts.sum() + settings.half_labels)
     # A new class has nothing else to go by.
     weight += settings.new_class_weight * counts[~unlabelled.scores[:, used].any(axis=0)].sum() / counts.sum()
-    after += min(weight, 1) * (self_train(after, components, 3 * settings.penalty, settings, targets)[0] - after)
+    # Labels hold it in place, so it may go on for longer.
+    longer = replace(settings, rounds=settings.rounds * 3 // 2)
+    after += min(weight, 1) * (self_train(after, components, 3 * settings.penalty, longer, targets)[0] - after)
     scores = unlabelled.scores.copy()
     scores[:, used] += after * size / (after.std() + 1e-12) - before
     return scores, learned

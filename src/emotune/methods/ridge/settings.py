@@ -35,12 +35,15 @@ class Settings:
     rare_share: float = 0.01
     rare_release: float = 16.0
 
-    # The prior variance of the scores so far, and of the constant, in the regression on labels. The components have 1.
-    side_variance: float = 0.15
+    # In the regression on labels: the prior variances of the scores so far and of the constant, where the components
+    # together have 1, and the power of its variance by which each component is weighted.
+    score_variance: float = 0.3
+    constant_variance: float = 3.0
+    emphasis: float = 0.1
     # How many labels the most typical clips of a class without any are worth.
-    typical_weight: float = 0.5
+    typical_weight: float = 0.3
     # With this many labels, self-training from them replaces half of self-training without them.
-    half_labels: float = 10.0
+    half_labels: float = 5.0
     # It also weighs this much for the share of the labels that are of new classes.
     new_class_weight: float = 2.0
 

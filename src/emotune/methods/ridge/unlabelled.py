@@ -65,9 +65,10 @@ def adapt_unlabelled(
     """
     cautious = base_scores + _rare_bias(base_scores, rare, settings)
     # If the predictions are nearly even, the mix probably is, and what leaning remains is a shift of the audio.
-    common = centred(base_scores[:, ~rare])
+    common, lean = centred(base_scores[:, ~rare]), np.zeros(len(rare))
+    lean[~rare] = common.mean(axis=0)
     shifted = evenness(pseudo_labels(common, settings).mean(axis=0)) ** settings.shift_power
-    cautious[:, ~rare] -= shifted * common.mean(axis=0)
+    cautious -= shifted * lean
     candidates, log_odds = [cautious], [0.0]
     for used in (~rare, np.ones_like(rare))[: 1 + rare.any()]:
         if used.sum() < 2:
@@ -85,6 +86,8 @@ def adapt_unlabelled(
             + settings.centring_weight * centring
         )
     weights = softmax(np.array(log_odds))
+    # Evidence of several emotions is also evidence that the base's lean toward one of them is a shift.
+    candidates[0] = cautious - (1 - weights[0]) * (1 - shifted) * lean
     return Unlabelled(np.tensordot(weights, np.array(candidates), 1), cautious, float(1 - weights[0]))
 
 

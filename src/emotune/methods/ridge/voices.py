@@ -29,7 +29,9 @@ def voice_axes(data: TrainingSet, columns: slice) -> np.ndarray | None:
     def covariance(rows: np.ndarray) -> np.ndarray:
         return np.atleast_2d(np.cov(rows / scale, rowvar=False))
 
-    values, vectors = np.linalg.eigh(covariance(within) + _EMOTION_PENALTY * covariance(moods.means(within)[moods.of_row]))
+    values, vectors = np.linalg.eigh(
+        covariance(within) + _EMOTION_PENALTY * covariance(moods.means(within)[moods.of_row])
+    )
     whitening = vectors / np.sqrt(values + _RIDGE)
     between = whitening.T @ (covariance(means) + covariance(data.background[:, columns])) @ whitening
     return (whitening @ np.linalg.eigh(between)[1][:, -_AXES:] / scale[:, None]).astype(np.float32)
