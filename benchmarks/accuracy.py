@@ -1,6 +1,6 @@
 """The accuracy tables of docs/benchmarks.md and docs/methods.md, in Markdown. Exits with 1 if a row is below its limit.
 
-    python benchmarks/accuracy.py MANIFESTS [--only default,safety] [--features NAME]
+    python benchmarks/accuracy.py MANIFESTS [--only default,safety] [--model fast] [--features NAME]
 
 MANIFESTS is a folder with a CSV (path, label, speaker, fold) for each corpus that is named below. The tables default,
 safety and labels use the starter. In the others, each of five corpora is the target of a base trained on the other
@@ -40,7 +40,7 @@ def manifest(name):
 
 @cache
 def starter(name=None):
-    return emotune.load()
+    return emotune.load(ARGUMENTS.model)
 
 
 @cache
@@ -443,6 +443,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("manifests", type=Path)
     parser.add_argument("--only", default=",".join(list(TABLES)[: len(QUICK)]), help=f"any of: {', '.join(TABLES)}")
+    parser.add_argument("--model", help="'fast' for the fast starter")
     parser.add_argument("--features", help="of the bases that are trained")
     parser.add_argument("--degraded", action="append", choices=DEGRADED, help="for robustness; default: all")
     ARGUMENTS = parser.parse_args()

@@ -1,6 +1,6 @@
 """The starter on ordinary speech, what the test for speech refuses, and what each part of its recipe is worth.
 
-    python benchmarks/speech.py CORPORA [--only ordinary,sounds,refusals,degraded,parts,groups]
+    python benchmarks/speech.py CORPORA [--only ordinary,sounds,refusals,degraded,parts,groups] [--model fast]
 
 CORPORA is a folder with manifests/ and with meetings/, whose recordings have their turns beside them in RTTM files.
 """
@@ -27,7 +27,6 @@ sys.path.append(str(Path(__file__).parent.parent / "scripts"))
 import fit_speech_classifier as classifier
 
 RUNTIME = emotune.Runtime(progress=ProgressBars())
-STARTER = emotune.load()
 NATURAL, ACTED = ("urdu", "kazakh", "meld"), ("casia", "korean", "ravdess", "nemo")
 SPOKEN, WITH_FEAR = (*NATURAL, *ACTED, "librispeech"), ("meld", "casia", "ravdess", "nemo")
 FOUR = ("anger", "happiness", "neutral", "sadness")
@@ -77,8 +76,8 @@ def ordinary():
 
 def sounds():
     """The classifier is fitted anew without each kind, as its script fits it."""
-    speech, synthetic = classifier.made_examples(manifest("sounds").parent)
-    real = emotune.extract_features(manifest("sounds"), runtime=RUNTIME)
+    speech, synthetic = classifier.made_examples(manifest("sounds").parent, STARTER.card.features.name)
+    real = emotune.extract_features(manifest("sounds"), STARTER.card.features.name, runtime=RUNTIME)
     with manifest("sounds").open(encoding="utf-8") as file:
         kinds = np.array([each["sound"] for each in csv.DictReader(file)])
     voices = np.array([voice_in(decode(clip)) for clip in real.clips])
@@ -178,6 +177,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--only", default=",".join(TABLES), help="default: %(default)s")
+    parser.add_argument("--model", help="'fast' for the fast starter")
     ARGUMENTS = parser.parse_args()
+    STARTER = emotune.load(ARGUMENTS.model)
     for table in ARGUMENTS.only.split(","):
         TABLES[table]()

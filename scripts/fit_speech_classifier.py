@@ -1,4 +1,4 @@
-"""Fit the classifier that tells speech from other sound in the default features.
+"""Fit the classifiers that tell speech from other sound in the starters' features.
 
     python scripts/fit_speech_classifier.py MANIFESTS
 
@@ -22,9 +22,9 @@ from synthetic_sounds import MAKERS, gusts, log_uniform
 import emotune
 from emotune.audio.decode import decode
 from emotune.cli.options import ProgressBars
-from emotune.features.analysis import SPEECH_CLASSIFIER
+from emotune.features.analysis import SPEECH_CLASSIFIERS
 from emotune.features.distortion import distort
-from emotune.features.extractor import DEFAULT_FEATURES, get_extractor
+from emotune.features.extractor import DEFAULT_FEATURES, FAST_FEATURES, get_extractor
 from emotune.methods.ridge.training import Penalties, fit_discriminant
 from emotune.methods.training_set import TrainingSet, one_hot
 from emotune.records.clips import SAMPLE_RATE, Clip
@@ -73,7 +73,7 @@ def difficult(random: Generator, samples: np.ndarray) -> np.ndarray:
     return samples + noise * level / noise.std()
 
 
-def features(random: Generator, sounds: Iterable[np.ndarray]) -> np.ndarray:
+def features(random: Generator, sounds: Iterable[np.ndarray], name: str) -> np.ndarray:
     """Their vectors, a third of them degraded. They go through files, so that the cache keeps them."""
     with tempfile.TemporaryDirectory() as folder:
         paths = []
@@ -81,10 +81,10 @@ def features(random: Generator, sounds: Iterable[np.ndarray]) -> np.ndarray:
             samples = (sound / np.abs(sound).max() / 2).astype(np.float32)
             paths.append(Path(folder, f"{number}.wav"))
             wavfile.write(paths[-1], SAMPLE_RATE, distort(samples) if random.random() < 1 / 3 else samples)
-        return emotune.extract_features(paths, runtime=RUNTIME).values
+        return emotune.extract_features(paths, name, runtime=RUNTIME).values
 
 
-def made_examples(manifests: Path) -> tuple[np.ndarray, np.ndarray]:
+def made_examples(manifests: Path, feature_set: str) -> tuple[np.ndarray, np.ndarray]:
     """The vectors of difficult speech, and of synthetic sounds."""
     random = np.random.default_rng(0)
 
@@ -95,7 +95,7 @@ def made_examples(manifests: Path) -> tuple[np.ndarray, np.ndarray]:
 
     sizes = (int(log_uniform(random, 0.5, 3.5) * SAMPLE_RATE) for _ in range(SYNTHETIC))
     sounds = (MAKERS[number % len(MAKERS)](random, size) for number, size in enumerate(sizes))
-    return features(random, spoken()), features(random, sounds)
+    return features(random, spoken(), feature_set), features(random, sounds, feature_set)
 
 
 def in_public_domain(clips: Iterable[Clip]) -> np.ndarray:
@@ -115,7 +115,9 @@ def fit(speech: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 if __name__ == "__main__":
-    speech, synthetic = made_examples(Path(sys.argv[1]))
-    real = emotune.extract_features(Path(sys.argv[1], "sounds.csv"), runtime=RUNTIME)
-    np.save(SPEECH_CLASSIFIER, fit(speech, np.vstack([synthetic, real.values[in_public_domain(real.clips)]])))
-    print(f"Wrote {SPEECH_CLASSIFIER.name}")
+    for name in DEFAULT_FEATURES, FAST_FEATURES:
+        speech, synthetic = made_examples(Path(sys.argv[1]), name)
+        real = emotune.extract_features(Path(sys.argv[1], "sounds.csv"), name, runtime=RUNTIME)
+        other = np.vstack([synthetic, real.values[in_public_domain(real.clips)]])
+        np.save(SPEECH_CLASSIFIERS / f"{name}.npy", fit(speech, other))
+        print(f"Wrote {name}.npy")

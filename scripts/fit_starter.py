@@ -1,4 +1,4 @@
-"""Fit the starter model that ships in the package.
+"""Fit the two starters that ship in the package.
 
     python scripts/fit_starter.py MANIFESTS
 
@@ -11,8 +11,9 @@ from pathlib import Path
 
 import emotune
 from emotune.cli.options import ProgressBars
+from emotune.features.extractor import DEFAULT_FEATURES, FAST_FEATURES
 from emotune.model import Seen
-from emotune.model_file import STARTER
+from emotune.model_file import FAST_STARTER, STARTER
 
 CLASSES = ("anger", "disgust", "fear", "happiness", "neutral", "sadness")
 # Each manifest's corpus and terms. The last is the background.
@@ -31,13 +32,13 @@ def credit(name: str) -> str:
 
 
 *labelled, background = (Path(sys.argv[1], f"{stem}.csv") for stem in SOURCES)
-model = emotune.train(
-    *labelled, classes=CLASSES, background=background, runtime=emotune.Runtime(progress=ProgressBars())
-)
-# Only aggregate weights ship. The starter knows its corpora again by their file names, not by fingerprints.
-history = tuple(
-    replace(record, corpus=name, terms=terms, credit=credit(name), remembered=False)
-    for record, (name, terms) in zip(model.card.history, SOURCES.values(), strict=True)
-)
-replace(model, card=replace(model.card, history=history), seen=Seen.in_training(model.seen.trained[:0])).save(STARTER)
-print(f"Wrote {STARTER.name}: {STARTER.stat().st_size:,} bytes")
+runtime = emotune.Runtime(progress=ProgressBars())
+for path, features in (STARTER, DEFAULT_FEATURES), (FAST_STARTER, FAST_FEATURES):
+    model = emotune.train(*labelled, features=features, classes=CLASSES, background=background, runtime=runtime)
+    # Only aggregate weights ship. A starter knows its corpora again by their file names, not by fingerprints.
+    history = tuple(
+        replace(record, corpus=name, terms=terms, credit=credit(name), remembered=False)
+        for record, (name, terms) in zip(model.card.history, SOURCES.values(), strict=True)
+    )
+    replace(model, card=replace(model.card, history=history), seen=Seen.in_training(model.seen.trained[:0])).save(path)
+    print(f"Wrote {path.name}: {path.stat().st_size:,} bytes")

@@ -21,7 +21,7 @@ from emotune.records.errors import ModelError
 from emotune.records.files import PathLike, atomic_path
 
 FORMAT_VERSION = 2
-STARTER = Path(__file__).parent / "starter.emotune"
+STARTER, FAST_STARTER = (Path(__file__).with_name(name) for name in ("starter.emotune", "fast.emotune"))
 MAX_MODEL_BYTES = 2 * 10**9
 _MOST_COLUMNS = 10**7
 
@@ -44,7 +44,9 @@ def write_model(model: Model, path: PathLike) -> None:
 
 
 def as_model(model: Model | PathLike | None) -> Model:
-    """A model as it is, or from its file. None is the starter."""
+    """A model as it is, or from its file. None is the starter, and "fast" the fast one unless a file has that name."""
+    if model == "fast" and not os.path.isfile("fast"):
+        return read_model(FAST_STARTER)
     return model if isinstance(model, Model) else read_model(STARTER if model is None else model)
 
 

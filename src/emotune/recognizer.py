@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 
 
 def load(path: PathLike | None = None) -> Recognizer:
-    """The model in a file, or the starter that comes with the package."""
+    """The model in a file, or the starter that comes with the package. "fast" names a second starter."""
     return Recognizer.of(as_model(path))
 
 

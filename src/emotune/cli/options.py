@@ -17,7 +17,7 @@ from emotune.records.runtime import Runtime
 # Seconds before a bar appears in a terminal, and before each of its lines in a log.
 _DELAY, _LOG_PACE = 1.0, 10.0
 
-_MODEL = "A model file. Default: the starter, which comes with emotune."
+_MODEL = "A model file, or 'fast' for the fast starter. Default: the starter, which comes with emotune."
 _SOURCE = "Labelled recordings to train a base model on. Repeatable."
 _LABELS = "A table with more labels for the recordings, such as one from 'emotune suggest'. Repeatable."
 _RATINGS = "Columns of numbers to predict in place of classes, such as arousal,valence."

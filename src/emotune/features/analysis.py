@@ -8,7 +8,7 @@ import numpy as np
 
 from emotune.audio.speech import Voice, voice_in
 from emotune.features.distortion import distort
-from emotune.features.extractor import DEFAULT_FEATURES, Extractor
+from emotune.features.extractor import Extractor
 from emotune.features.fingerprint import fingerprint
 from emotune.records.clips import SAMPLE_RATE, Clip, Status, Waveform
 from emotune.records.errors import AudioError
@@ -16,7 +16,7 @@ from emotune.records.errors import AudioError
 # The first changes with decoding, and is part of every cache key. The second changes with speech detection,
 # segmentation or fingerprints, which leaves the cached vectors valid.
 ANALYSIS_VERSION, SCREENING_VERSION = 3, 2
-SPEECH_CLASSIFIER = Path(__file__).with_name("speech_classifier.npy")
+SPEECH_CLASSIFIERS = Path(__file__).with_name("speech_classifiers")
 
 
 class Job(NamedTuple):
@@ -59,32 +59,35 @@ def judged(analysis: Analysis, extractor: Extractor | None) -> Analysis:
     screening, vector = analysis.screening, analysis.vector
     if screening is None or screening.voice in (Voice.NONE, Voice.CLEAR):
         return analysis
-    if extractor is not None and extractor.name == DEFAULT_FEATURES and vector is not None:
-        speech = _is_speech(vector)
+    if (classifier := speech_classifier(extractor)) is not None and vector is not None:
+        speech = _is_speech(vector, classifier)
     else:
         speech = screening.voice == Voice.LIKELY
     return analysis if speech else analysis._replace(screening=screening._replace(voice=Voice.NONE), vector=None)
 
 
-def _is_speech(vector: np.ndarray) -> bool:
-    weights = _speech_classifier()
-    return bool(vector @ weights[:-1] + weights[-1] > 0)
+def speech_classifier(extractor: Extractor | None) -> np.ndarray | None:
+    """A weight for each feature and then the bias, for the feature sets that a starter reads."""
+    return _speech_classifiers().get(extractor.name) if extractor else None
+
+
+def _is_speech(vector: np.ndarray, classifier: np.ndarray) -> bool:
+    return bool(vector @ classifier[:-1] + classifier[-1] > 0)
 
 
 @cache
-def _speech_classifier() -> np.ndarray:
-    """A weight for each feature, and then the bias."""
-    return np.load(SPEECH_CLASSIFIER).astype(np.float64)
+def _speech_classifiers() -> dict[str, np.ndarray]:
+    return {path.stem: np.load(path).astype(np.float64) for path in SPEECH_CLASSIFIERS.glob("*.npy")}
 
 
 def analyse(job: Job, extractor: Extractor | None, cores: int = 1) -> Analysis:
     # Finding a clear voice takes four times as long as a likely one, and matters only if the classifier finds none.
-    classified = job.vector and extractor is not None and extractor.name == DEFAULT_FEATURES
-    analysis, samples = screened(job, Voice.LIKELY if classified else Voice.CLEAR)
+    classifier = speech_classifier(extractor) if job.vector else None
+    analysis, samples = screened(job, Voice.CLEAR if classifier is None else Voice.LIKELY)
     if samples is None or extractor is None:
         return analysis
     screening, vector = analysis.screening, extractor.on_cores(samples, cores).astype(extractor.dtype)
-    if classified and screening and not _is_speech(vector):
+    if classifier is not None and screening and not _is_speech(vector, classifier):
         screening = screening._replace(voice=voice_in(samples))
     return analysis._replace(screening=screening, vector=vector)
 

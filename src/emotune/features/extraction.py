@@ -7,9 +7,9 @@ from itertools import islice, repeat, tee
 from pkgutil import resolve_name
 from typing import NamedTuple
 
-from emotune.features.analysis import SCREENING_VERSION, Analysis, Job, judged
+from emotune.features.analysis import SCREENING_VERSION, Analysis, Job, judged, speech_classifier
 from emotune.features.cache import FeatureCache, entry_key, packed, unpacked
-from emotune.features.extractor import Extractor, require_device
+from emotune.features.extractor import DEFAULT_FEATURES, Extractor, require_device
 from emotune.features.workers import Workers
 from emotune.records.clips import Clip
 from emotune.records.runtime import Runtime
@@ -74,13 +74,16 @@ def _plans(
 ) -> Iterator[_Plan]:
     extractor = workers.extractor
     subject = f"{extractor.name} {extractor.version} {distort}{extractor.arithmetic}" if extractor else ""
+    # A screening stops early if the classifier finds speech, so it does not serve another classifier.
+    own = extractor and extractor.name != DEFAULT_FEATURES and speech_classifier(extractor) is not None
+    screening = f"{_SCREENING} {subject}" if own else _SCREENING
     dtype = (extractor or Extractor).dtype
     clip_keys: Iterator[bytes | None] = repeat(None)
     if workers.runtime.cache:
         clips, hashed = tee(clips)
         clip_keys = workers.clip_keys(hashed)
     for some in _looked_up_together(clips):
-        keys = [(entry_key(key, _SCREENING), entry_key(key, subject)) for key in islice(clip_keys, len(some))]
+        keys = [(entry_key(key, screening), entry_key(key, subject)) for key in islice(clip_keys, len(some))]
         wanted = [key for pair in keys for key in pair if key]
         found = cache.get(wanted) if wanted else {}
         for clip, pair in zip(some, keys, strict=True):

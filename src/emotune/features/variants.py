@@ -88,7 +88,8 @@ def local_variant(folder: str) -> Variant:
     root = Path(folder).expanduser().resolve()
     try:
         config = json.loads((root / CONFIG_FILE).read_bytes())
-        shape = [int(config[key]) for key in ("encoder_layers", "d_model", "encoder_attention_heads", "num_mel_bins")]
+        keys = ("encoder_layers", "d_model", "encoder_attention_heads", "num_mel_bins")
+        layers, width, heads, mels = (int(config[key]) for key in keys)
         with (root / WEIGHTS_FILE).open("rb") as weights:
             revision = hashlib.file_digest(weights, "sha256").hexdigest()[:40]
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -96,4 +97,4 @@ def local_variant(folder: str) -> Variant:
             f"{folder} is not a Whisper model ({type(error).__name__}: {error}). "
             f"The folder needs the config.json and {WEIGHTS_FILE} that transformers saves."
         ) from error
-    return Variant(f"{LOCAL_PREFIX}{root}", str(root), revision, *shape)
+    return Variant(f"{LOCAL_PREFIX}{root}", str(root), revision, layers, width, heads, mels)

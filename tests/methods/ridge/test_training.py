@@ -33,6 +33,16 @@ def test_without_penalties_it_is_linear_discriminant_analysis():
     np.testing.assert_allclose(ours - ours[:, :1], theirs - theirs[:, :1], atol=0.02)
 
 
+def test_few_rows_are_solved_for_as_many_are():
+    few = corpus(1, np.arange(20) % 4, np.arange(20) // 10)
+    # Degraded copies that move nothing add rows, and leave the covariance as it is.
+    many = replace(few, distorted=np.arange(100) % 20, distortions=np.zeros((100, WIDTH), np.float32))
+    found, expected = (fit_discriminant(each, 1, Penalties()) for each in (few, many))
+    np.testing.assert_allclose(
+        found.projection @ found.prototypes.T, expected.projection @ expected.prototypes.T, atol=1e-4
+    )
+
+
 def test_speakers_with_one_emotion_each_still_teach():
     labels = np.arange(480) // 10 % 4
     head, new = AdaptiveRidge().build(corpus(1, labels, np.arange(480) // 10, voices=0.3)), corpus(2, voices=0.3)

@@ -31,18 +31,22 @@ def principal_components(
     mean = features.mean(axis=0, dtype=np.float64).astype(features.dtype)
     shares = centring.astype(np.float32)[:, None]
     sampled, speaker = np.unique(speakers.of_row[sample], return_inverse=True)
-    rows = features[sample] - mean - ((speakers.means(features, of=sampled) - mean) * shares[sampled])[speaker]
+    speaker_means = (speakers.means(features, of=sampled) - mean) * shares[sampled]
+    rows = features[sample] - mean - speaker_means[speaker]
     spread = np.sqrt((rows.var(axis=0) + scale**2) / 2)
     rows = (rows / spread).astype(np.float32)
     size = np.linalg.norm(rows) / np.sqrt(len(rows)) + 1e-12
     energies, vectors = singular_vectors(rows / size)
-    basis = rows.T @ (vectors / np.sqrt(energies))[:, :count] / (spread[:, None] * size**2).astype(np.float32)
-
-    coordinates = np.vstack([(features[block] - mean) @ basis for block in blocks(len(features))])
-    coordinates = coordinates.astype(np.float32, copy=False)
-    means = speakers.means(coordinates) * shares
-    coordinates -= means[speakers.of_row]
-    if len(sample) < len(features):
+    energies, vectors = energies[:count], vectors[:, :count]
+    basis = rows.T @ (vectors / np.sqrt(energies)) / (spread[:, None] * size**2).astype(np.float32)
+    if len(sample) == len(features):
+        coordinates = (vectors * np.sqrt(energies))[np.argsort(sample)]
+        means = np.zeros((len(speakers), len(energies)), np.float32)
+        means[centring > 0] = speaker_means[centring > 0] @ basis
+    else:
+        coordinates = np.vstack([(features[block] - mean) @ basis for block in blocks(len(features))], dtype=np.float32)
+        means = speakers.means(coordinates) * shares
+        coordinates -= means[speakers.of_row]
         # Components found on a sample are not quite uncorrelated over all clips.
         turn = singular_vectors(coordinates.T)[1]
         basis, means, coordinates = basis @ turn, means @ turn, coordinates @ turn

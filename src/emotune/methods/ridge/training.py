@@ -108,19 +108,26 @@ def _fit_view(
     residuals /= scale
     speaker_weights = np.bincount(effects.speakers.of_row, effects.weights[:, 0]) * penalties.speakers
     speaker_means *= np.sqrt(speaker_weights, dtype=np.float32)[:, None] / scale
-    covariance = (residuals.T @ residuals + speaker_means.T @ speaker_means) / len(data)
-    if len(data.distortions):
-        moves = data.distortions[:, columns] / scale
-        covariance += moves.T @ moves * (penalties.distortions / len(moves))
-    ridge = penalties.ridge
+    residuals /= np.sqrt(np.float32(len(data)))
+    nuisances, ridge = [residuals, speaker_means / np.sqrt(np.float32(len(data)))], penalties.ridge
+    if len(moves := data.distortions[:, columns]):
+        nuisances.append(moves / scale * (penalties.distortions / len(moves)) ** 0.5)
     if data.background is not None:
-        ordinary = (data.background[:, columns] - data.background[:, columns].mean(axis=0)) / scale
-        covariance += ordinary.T @ ordinary * (_BACKGROUND_PENALTY / len(ordinary))
+        ordinary = data.background[:, columns] - data.background[:, columns].mean(axis=0)
+        nuisances.append(ordinary / scale * (_BACKGROUND_PENALTY / len(ordinary)) ** 0.5)
         ridge *= _RIDGE_BESIDE_BACKGROUND
-    covariance.flat[:: len(covariance) + 1] += ridge
-    # Not SciPy's Cholesky: it brings a second BLAS, whose threads fight NumPy's.
-    weights = np.linalg.solve(covariance, (means / scale).T)
+    weights = _solve(nuisances, ridge, (means / scale).T)
     return origin + centre, np.where(varies, scale, 1), weights / scale[:, None], means.T
+
+
+def _solve(parts: Sequence[np.ndarray], ridge: float, wanted: np.ndarray) -> np.ndarray:
+    """Solve (the sum of part.T @ part + ridge) @ weights = wanted. With few rows, Woodbury's identity is quicker."""
+    # Not SciPy's Cholesky: it brings a second BLAS, whose threads fight NumPy's.
+    if 3 * sum(map(len, parts)) < 2 * len(wanted):
+        rows = np.vstack(parts, dtype=np.float64)
+        return (wanted - rows.T @ np.linalg.solve(rows @ rows.T + ridge * np.eye(len(rows)), rows @ wanted)) / ridge
+    covariance = sum((part.T @ part for part in parts), ridge * np.eye(len(wanted), dtype=np.float32))
+    return np.linalg.solve(covariance, wanted)
 
 
 def train_base(data: TrainingSet, views: int, penalties: Penalties, progress: Progress) -> RidgeHead:
