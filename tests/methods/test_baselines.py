@@ -13,9 +13,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from emotune.methods import svm
-from emotune.methods.baselines import Knn, RbfNetwork
 from emotune.methods.coral import Coral
+from emotune.methods.knn import Knn
 from emotune.methods.layers import PairVote, through
+from emotune.methods.rbf import RbfNetwork
 from emotune.methods.svm import Svm
 from tests.methods.small_methods import clips, training_set
 

@@ -19,12 +19,12 @@ METHODS: dict[str, str] = {
     "ridge": "emotune.methods.ridge.method:Ridge",
     "sae-svm": "emotune.methods.networks.sae:SaeSvm",
     "sae-dnn": "emotune.methods.networks.sae:SaeDnn",
-    "class-sae": "emotune.methods.networks.sae:ClassSae",
+    "class-sae": "emotune.methods.networks.class_sae:ClassSae",
     "dbn": "emotune.methods.networks.dbn:Dbn",
-    "dnn": "emotune.methods.networks.perceptron:Dnn",
+    "dnn": "emotune.methods.networks.dnn:Dnn",
     "svm": "emotune.methods.svm:Svm",
-    "knn": "emotune.methods.baselines:Knn",
-    "rbf": "emotune.methods.baselines:RbfNetwork",
+    "knn": "emotune.methods.knn:Knn",
+    "rbf": "emotune.methods.rbf:RbfNetwork",
     "coral": "emotune.methods.coral:Coral",
 }
 # The estimators of those methods that are none themselves.

@@ -11,9 +11,10 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold
 from emotune.dataset import Features
 from emotune.methods.adapter import Split
 from emotune.methods.base import Method
-from emotune.methods.baselines import Knn, RbfNetwork
 from emotune.methods.catalog import make_method
+from emotune.methods.knn import Knn
 from emotune.methods.networks.dbn import Dbn
+from emotune.methods.rbf import RbfNetwork
 from emotune.methods.svm import Svm
 from emotune.papers.grids import FOLDS, TRAINING_SHARE
 from emotune.papers.results import Cell

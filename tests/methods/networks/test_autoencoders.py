@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA
 
 from emotune.methods.layers import through
 from emotune.methods.networks.autoencoder import mean_activation, principal_start, sparsity_penalty
-from emotune.methods.networks.perceptron import Dnn, forward
+from emotune.methods.networks.dnn import Dnn, forward
 from emotune.methods.networks.sae import SaeDnn, SaeSvm, table_1_widths
 from emotune.methods.networks.training import Trainer
 from emotune.methods.svm import Svm

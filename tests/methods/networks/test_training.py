@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emotune.methods.networks.perceptron import random_layers
+from emotune.methods.networks.dnn import random_layers
 from emotune.methods.networks.training import Schedule, Trainer
 from emotune.records.errors import OptionError
 from tests.methods.small_methods import accuracy, clips, elsewhere, probabilities, small, transfer_set

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from emotune.methods.base import Epochs, NonNegative, Positive, Rate
 from emotune.methods.layers import Dense
-from emotune.methods.networks.perceptron import RELU_GAIN, Trainable, forward, parameters_of, random_layers, with_noise
+from emotune.methods.networks.dnn import RELU_GAIN, Trainable, forward, parameters_of, random_layers, with_noise
 from emotune.methods.networks.training import NetworkMethod, Schedule, Trainer
 
 _TINY = 1e-6

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from emotune.methods.base import Count, Epochs, NonNegative, Positive, Share, Widths
-from emotune.methods.networks.perceptron import Perceptron, Trainable, random_layers
+from emotune.methods.networks.dnn import Perceptron, Trainable, random_layers
 from emotune.methods.networks.training import Schedule, Trainer
 
 _INITIAL_SPREAD = 0.01

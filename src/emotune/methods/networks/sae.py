@@ -1,18 +1,14 @@
-"""Transfer with sparse auto-encoders.
-
-Liang et al. (section 2, steps 3 to 7) use one deep auto-encoder for all classes. They argue against Deng et al. (2013),
-who use a small one for each class.
-"""
+"""Transfer with one deep sparse auto-encoder for all classes (Liang et al., section 2, steps 3 to 7)."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 
-from emotune.methods.base import Count, Epochs, Positive, WidthsOrNone, one_of
-from emotune.methods.layers import Standardise, through
+from emotune.methods.base import WidthsOrNone, one_of
+from emotune.methods.layers import Standardise
 from emotune.methods.networks.autoencoder import AutoencoderMethod, principal_start, random_start
-from emotune.methods.networks.perceptron import Dnn
+from emotune.methods.networks.dnn import Dnn
 from emotune.methods.staged import Representation, total_variance
 from emotune.methods.svm import Svm
 from emotune.methods.training_set import TrainingSet
@@ -70,29 +66,3 @@ class SaeSvm(Svm, SparseTransfer):
 @dataclass(kw_only=True, eq=False, repr=False)
 class SaeDnn(Dnn, SparseTransfer):
     """The transfer of `SparseTransfer` under a `Dnn`, with the settings of both."""
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class ClassSae(AutoencoderMethod, Svm):
-    """Each class's source clips are reconstructed by an auto-encoder of its labelled target clips, under an SVM.
-
-    A class without target labels keeps its source clips as they are, so without any this is that SVM.
-
-    units: of each auto-encoder's one hidden layer.
-    """
-
-    units: Count = 100
-    sae_epochs: Epochs = 50
-    sae_rate: Positive = 3e-3
-
-    def represent(self, data: TrainingSet, progress: Progress = no_progress) -> Representation:
-        space = super().represent(data, progress)
-        trainer, rows = self.trainer(progress), space.data.features.copy()
-        classes = np.intersect1d(data.labels[data.labelled & data.target], data.labels[~data.target])
-        for number, label in enumerate(classes, 1):
-            target, source = (data.labels == label) & data.target, (data.labels == label) & ~data.target
-            layers = random_start(rows.shape[1], (self.units,), trainer)
-            task = f"Training auto-encoder {number} of {len(classes)}"
-            encoder, decoder = self.train_autoencoder(layers, trainer.tensor(rows[target]), trainer, task)
-            rows[source] = through(encoder + decoder, rows[source])
-        return space.with_rows(rows)

@@ -1,4 +1,4 @@
-"""The DBN paper's baselines beside the SVM: K nearest neighbours, and a radial basis function network."""
+"""A radial basis function network, a baseline of the DBN paper."""
 
 from dataclasses import dataclass
 
@@ -6,46 +6,17 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.cluster import KMeans
 
-from emotune.methods.base import Count, CountOrNone, Positive
-from emotune.methods.heads import blocks
+from emotune.methods.base import Count, Positive
 from emotune.methods.layers import (
     Dense,
     GaussianKernel,
     Layer,
-    NeighbourVote,
-    running_votes,
-    squared_distances,
     through,
 )
 from emotune.methods.staged import StagedMethod, total_variance
 from emotune.methods.temperature import likeliest_temperature
 from emotune.methods.training_set import TrainingSet
 from emotune.records.runtime import Progress
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class Knn(StagedMethod):
-    """A vote of the nearest training clips.
-
-    k: the number of neighbours. None takes the best from 1 to `max_k`, leaving out one training clip at a time.
-    """
-
-    k: CountOrNone = None
-    max_k: Count = 20
-
-    def classifier(self, data: TrainingSet, progress: Progress) -> tuple[Layer, ...]:
-        data, weights = self.examples(data)
-        ballots = data.targets * weights[:, None]
-        return (NeighbourVote(data.features, ballots, int(self.k or self._best_k(data, ballots, weights))),)
-
-    def _best_k(self, data: TrainingSet, ballots: np.ndarray, weights: np.ndarray) -> int:
-        right = np.zeros(min(self.max_k, len(data) - 1))
-        for block in blocks(len(data)):
-            distances = squared_distances(data.features[block], data.features)
-            np.fill_diagonal(distances[:, block], np.inf)
-            winners = running_votes(distances, ballots, len(right)).argmax(axis=2)
-            right += weights[block] @ (winners == data.labels[block, None])
-        return int(right.argmax()) + 1
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
