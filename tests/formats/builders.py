@@ -37,6 +37,8 @@ def save_workbook(path, sheets, merged=(), stray=None, time_format=21):
     """
 
     def cell(place, value):
+        if value in ("#VALUE!", "#N/A"):
+            return f'<c r="{place}" t="e"><v>{value}</v></c>'
         if isinstance(value, str):
             return f'<c r="{place}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
         if isinstance(value, timedelta):

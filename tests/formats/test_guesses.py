@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from emotune.formats.corpus import read_corpus
 from emotune.formats.label_file import LabelFile
 from emotune.records.clips import Prediction, ReadOptions
+from emotune.records.errors import CorpusError
 from tests.formats.builders import save, save_workbook, touch
 
 CLASSES = ("anger", "neutral", "very tired")
@@ -106,3 +107,11 @@ def test_headers_that_another_program_respelled(tmp_path):
 
 def test_a_column_that_a_person_added_holds_labels(tmp_path):
     assert labels(write(tmp_path, [ROWS[0] | {"mine": "anger"}]), columns={"label": "mine"}) == ["anger"]
+
+
+def test_a_workbooks_error_cell_reads_as_it_would_in_csv(tmp_path):
+    (tmp_path / "a.wav").touch()
+    rows = [["path", "start", "end", "label"], ["a.wav", 1, 2, "#N/A"]]
+    assert read_corpus(save_workbook(tmp_path / "t.xlsx", {"Clips": rows})).clips[0].label is None
+    with pytest.raises(CorpusError, match="#VALUE!"):
+        read_corpus(save_workbook(tmp_path / "t.xlsx", {"Clips": [*rows, ["a.wav", "#VALUE!", 4, "sad"]]}))

@@ -101,3 +101,14 @@ def test_a_manifest_in_a_linked_folder_finds_a_file_with_any_name(tmp_path):
     (tmp_path / "link").symlink_to("deep/er")
     write_manifest([Clip(str(tmp_path / name))], tmp_path / "link/t.csv")
     assert os.path.samefile(read_corpus(tmp_path / "link/t.csv").clips[0].path, tmp_path / name)
+
+
+@pytest.mark.parametrize(("terminal", "width", "whole"), [(True, 30, False), (True, 200, True), (False, 30, True)])
+def test_only_a_narrow_terminal_is_spared_the_probabilities(monkeypatch, terminal, width, whole):
+    monkeypatch.setenv("COLUMNS", str(width))
+    stream = io.StringIO()
+    stream.isatty = lambda: terminal
+    write_rows([{"path": "a.wav", "label": "anger", "p_anger": 0.9, "p_neutral": 0.1}], stream)
+    lines = stream.getvalue().splitlines()
+    assert lines[1].split() == ["a.wav", "anger", *["0.900", "0.100"] * whole]
+    assert ("2 more columns" in lines[-1]) != whole

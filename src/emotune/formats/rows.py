@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import partial
 from itertools import chain
 from pathlib import PurePath
+from shutil import get_terminal_size
 from typing import TextIO
 
 from emotune.formats.cells import csv_line
@@ -20,6 +21,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udff
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Extensions that promise no format, and those of formats that something else writes.
 _ANY_TEXT = ("", ".txt", ".out", ".log", ".dat", ".tmp")
+_DETAILS = ("p_", "peak_")
 _NONE: Mapping[str, str] = {}
 _OTHERS = (
     "xls xlsm xlsb ods npz npy arff pkl feather h5 db sqlite eaf textgrid vtt srt rttm xml yaml html htm pdf docx svg "
@@ -111,9 +113,16 @@ def _json_objects(rows: Iterator[Row]) -> Iterator[str]:
 
 
 def _write_table(rows: Iterator[Row], stream: TextIO) -> None:
-    if table := list(rows):
-        columns = [_aligned(name, [row.get(name) for row in table]) for name in table[0]]
-        stream.writelines("  ".join(cells).rstrip() + "\n" for cells in zip(*columns, strict=True))
+    if not (table := list(rows)):
+        return
+    columns = {name: _aligned(name, [row.get(name) for row in table]) for name in table[0]}
+    # Wrapped lines cannot be read. Only a person at a terminal gets fewer columns, and never a program.
+    too_wide = stream.isatty() and sum(len(cells[0]) + 2 for cells in columns.values()) > get_terminal_size().columns
+    hidden = [name for name in columns if too_wide and name.startswith(_DETAILS)]
+    shown = (cells for name, cells in columns.items() if name not in hidden)
+    stream.writelines("  ".join(cells).rstrip() + "\n" for cells in zip(*shown, strict=True))
+    if hidden:
+        stream.write(f"{len(hidden)} more columns do not fit the terminal. Give -o FILE or --format csv for all.\n")
 
 
 def _aligned(name: str, values: list[str | float | None]) -> list[str]:

@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import io
 import re
 import zipfile
 import zlib
@@ -15,6 +16,7 @@ from emotune.records.clips import ReadOptions
 from emotune.records.errors import CorpusError
 
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]{1,7})(\d{1,10})["'][^<>]*(?<!/)>""")
+_ERROR_CELL = re.compile(rb"""(<(?:\w+:)?c\s[^<>]*?)\bt=["']e["']""")
 # The number formats that show hours and minutes alone: two that are built in, and any of the workbook's own.
 _HOUR_MINUTE_STYLE = re.compile(rb'xf\s[^<>]*numFmtId="(18|20)"|formatCode="(\[\$[^]]*])?\[?h+]?\\?:m+(?![m:\\])', re.I)
 
@@ -23,8 +25,7 @@ def read(path: str, options: ReadOptions) -> Table:
     """The visible sheet whose header makes most sense."""
     try:
         _check_extent(path)
-        with open(path, "rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(_with_errors_as_text(path))
         names = [about.name for about in book.sheets_metadata if about.visible == SheetVisibleEnum.Visible]
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
         places = {name: find_header(_rows(sheet, SEARCHED_ROWS), options) for name, sheet in sheets.items()}
@@ -39,6 +40,15 @@ def read(path: str, options: ReadOptions) -> Table:
         raise CorpusError(f"{path}: the sheets {name!r} and {twins[0]!r} both list clips. Merge them, or hide one.")
     columns = columns_of(rows[place.data :], len(place.names), path, place.data + 1)
     return Table(path, place.names, columns, place.data + 1)
+
+
+def _with_errors_as_text(path: str) -> io.BytesIO:
+    """The reader takes a cell such as #VALUE! for an empty one, which would turn a broken start time into none."""
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy := io.BytesIO(), "w") as changed:
+        for name in filter(lambda name: name.endswith((".xml", ".rels")), archive.namelist()):
+            changed.writestr(name, _ERROR_CELL.sub(rb'\1t="str"', archive.read(name)))
+    copy.seek(0)
+    return copy
 
 
 def _rows(sheet: CalamineSheet, count: int | None = None, doubt_times: bool = False) -> list[list[str]]:
