@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn import metrics
 
 from emotune.scoring.metrics import Score
@@ -42,3 +43,10 @@ def test_a_paired_interval_cancels_what_two_systems_share():
 
 def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
     assert score([0] * 10, [0] * 6 + [1] * 4, confidence=0.85).calibration_error == pytest.approx(0.25)
+
+
+def test_a_perfect_score_on_few_labels_keeps_its_doubt():
+    truth = np.arange(8) % 2
+    score = Score("", "", ("a", "b"), truth, np.eye(2)[truth][None], np.arange(8))
+    wilson = binomtest(8, 8).proportion_ci(method="wilson")
+    assert score.interval == pytest.approx((100 * wilson.low, 100), abs=0.01)

@@ -10,16 +10,13 @@ import httpx
 import numpy as np
 import pytest
 import soundfile
-from scipy.stats import binomtest
 from typer.testing import CliRunner
 
 import emotune
 from emotune.cli.main import app
 from emotune.formats.corpus import read_corpus
-from emotune.labelling.curve import cautious_interval
 from emotune.records.clips import AlertRequest
 from emotune.records.errors import OptionError
-from emotune.scoring.metrics import Score
 from tests.web.servers import command
 
 CLASSES = ["anger", "happiness", "neutral", "sadness"]
@@ -226,13 +223,6 @@ def test_random_labels_get_an_estimate_near_chance(labeller, calls):
     Path(calls).write_text("path,label\n" + "".join(f"{a},{b}\n" for a, b in zip(paths, labels, strict=True)))
     last = labeller(calls).get("/curve").json()[-1]
     assert last["low"] < 25 and last["uar"] < 40
-
-
-def test_a_perfect_score_on_few_labels_keeps_its_doubt():
-    truth = np.arange(8) % 2
-    score = Score("", "", ("a", "b"), truth, np.eye(2)[truth][None], np.arange(8))
-    wilson = binomtest(8, 8).proportion_ci(method="wilson")
-    assert cautious_interval(score) == pytest.approx((100 * wilson.low, 100), abs=0.01)
 
 
 @pytest.mark.parametrize("occupant", ["text", "base", "other clips"])

@@ -5,7 +5,6 @@ from itertools import count, takewhile
 from typing import NamedTuple
 
 from emotune.adaptation import FEWEST_TO_ESTIMATE, Target
-from emotune.scoring.metrics import Score, wilson_bounds
 
 # Rows of the target with their labels, in the order in which they were given.
 Given = tuple[tuple[int, str], ...]
@@ -44,12 +43,4 @@ class LabelCurve:
         if (after := scores.get("after")) is None:
             return None
         before = scores["before"].uar if "before" in scores else None
-        return Estimate(len(given), after.uar, *cautious_interval(after), before)
-
-
-def cautious_interval(score: Score) -> tuple[float, float]:
-    """Resampling sees no doubt in eight right out of eight, so its interval is widened to Wilson's."""
-    sizes = [size for size in score.confusion.sum(axis=1).tolist() if size]
-    trials, share = len(sizes) ** 2 / sum(1 / size for size in sizes), score.uar / 100
-    low, high = (100 * wilson_bounds(share, trials)).tolist()
-    return max(min(low, score.interval[0]), 0), min(max(high, score.interval[1]), 100)
+        return Estimate(len(given), after.uar, *after.interval, before)

@@ -90,8 +90,11 @@ class Score:
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        """95 % for the UAR."""
-        return _central(self._resampled)
+        """95 % for the UAR. Resampling sees no doubt in eight right out of eight, so it is widened to Wilson's."""
+        sizes = [size for size in self.confusion.sum(axis=1).tolist() if size]
+        least, most = (100 * wilson_bounds(self.uar / 100, len(sizes) ** 2 / sum(1 / size for size in sizes))).tolist()
+        low, high = _central(self._resampled)
+        return max(min(least, low), 0), min(max(most, high), 100)
 
     def paired_interval(self, other: "Score") -> tuple[float, float]:
         """95 % for this UAR less the other's, on the same clips and the same resamples."""
