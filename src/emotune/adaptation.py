@@ -232,7 +232,8 @@ class Target:
         return dict(zip(self.classes, counts.tolist(), strict=True))
 
     def _steps(self, fit: Fit, labelled: np.ndarray) -> Iterator[str]:
-        yield f"Adapted to {len(labelled)} clips, {labelled.sum()} of them labelled, in: {', '.join(self.classes)}."
+        yield f"Adapted to {len(labelled)} clips, {labelled.sum()} of them labelled."
+        yield f"The classes are {', '.join(self.classes)}."
         if earlier := len(self.adapter.rows) - len(labelled):
             yield f"Kept {earlier} other clips from earlier adaptations."
         yield from fit.notes

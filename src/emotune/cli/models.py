@@ -115,6 +115,8 @@ def adapt(
         print(as_text(adaptation_document(adapted.summary)))
         if report:
             outputs.report(report, adaptation_document(adapted.summary, full=True, audio=report_audio))
+    if adapted.adaptation and not final:
+        tell("The model keeps features of these clips, for later updates. Give --final for one that you pass on.")
     tell(f"Wrote {output}.{options.terms_sentence(adapted.card.terms)}")
 
 
@@ -168,6 +170,9 @@ def _labelled_target(read: list[Corpus], files: list[Corpus], splitting: Splitti
     from emotune.segmentation import segmented
 
     target = corpus(read)
+    for each in files:
+        if not any(clip.label or clip.ratings for clip in each.clips):
+            tell(f"Warning: {each.source or each.name} has no labels. Fill in its label column, and save it.")
     if files:
         target = with_labels_from(target, (each.with_clips(c for c in each.clips if c.end is None) for each in files))
         target = with_labels_from(segmented(target, splitting, runtime), files)

@@ -62,7 +62,7 @@ def timeline(
     paths, suffix = list(dict.fromkeys(clip.path for clip in whole.clips)), ANNOTATION_SUFFIXES.get(format)
     if plot and len(paths) > 1:
         raise OptionError(f"A plot shows one recording, but there are {len(paths)}. Use --report.")
-    files = _annotation_files(paths, output, suffix) if suffix else {}
+    files = _annotation_files(paths, output, suffix, whole.layout == "audio file") if suffix else {}
     outputs = Outputs(
         "timeline", force, [*(files.values() or [output]), plot, report], read, [model, *_turns(splitting)]
     )
@@ -172,9 +172,10 @@ def _turns(splitting: Splitting) -> list[str]:
     return [splitting.turns] if isinstance(splitting.turns, str) else []
 
 
-def _annotation_files(recordings: list[str], output: Path | None, suffix: str) -> dict[str, Path | None]:
+def _annotation_files(recordings: list[str], output: Path | None, suffix: str, single: bool) -> dict[str, Path | None]:
     """Such a file holds one recording, so several go into a folder, in the subfolders that they have themselves."""
-    if len(recordings) == 1 and not (output and output.is_dir()):
+    # A folder or manifest gives a folder, also on the day when it holds one recording.
+    if len(recordings) == 1 and not (output and (output.is_dir() or not (single or output.suffix))):
         return {recordings[0]: output}
     if output is None or output.suffix or output.is_file():
         raise OptionError(
