@@ -11,7 +11,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-MOST_DEPENDENCIES = 18
+MOST_DEPENDENCIES = 19
 
 
 def run(*command: str | Path, folder: Path, status: int = 0) -> str:

@@ -106,3 +106,24 @@ def test_a_background_that_cannot_serve_is_refused():
         emotune.train(table(1, 120), background=table(2, 20))
     with pytest.raises(OptionError, match="svm does not use a background"):
         emotune.train(table(1, 120), background=table(2, 60), method="svm")
+
+
+def test_the_fast_starter_mostly_agrees_and_does_not_hear_a_noisy_wait(sentences):
+    usual, fast = (emotune.load(name) for name in (None, "fast"))
+    assert fast.classes == usual.classes
+    assert fast.card.terms == usual.card.terms
+
+    def probabilities(model, sounds):
+        return np.array([list(each.probabilities.values()) for each in model.predict(sounds, rate=16_000)])
+
+    assert np.abs(probabilities(fast, sentences) - probabilities(usual, sentences)).sum(axis=1).mean() < 0.3
+    noisy = [np.pad(each, 48_000) + noise(each.size + 96_000, 0) * each.std() / 10 for each in sentences]
+    with_wait, without = (probabilities(fast, some) for some in (noisy, [each[48_000:-48_000] for each in noisy]))
+    assert np.abs(with_wait - without).sum(axis=1).mean() < 0.2
+    assert statuses([noise(16_000, 0)], fast) == ["no_speech"]
+
+
+def test_a_file_called_fast_is_not_taken_for_the_fast_starter(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    emotune.train(table(1, 120)).save("fast")
+    assert emotune.load("fast").card.features.name == "table"

@@ -11,12 +11,11 @@ from emotune.methods.heads import NEW_CLASS, softmax
 from emotune.methods.ridge.components import principal_components, without
 from emotune.methods.ridge.head import RidgeHead, closeness
 from emotune.methods.ridge.labelled import adapt_labelled, design_matrix
-from emotune.methods.ridge.self_training import centred, pseudo_labels
+from emotune.methods.ridge.self_training import centred
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.suggestion import choose_clips
 from emotune.methods.ridge.unlabelled import adapt_unlabelled, speaker_centring, voice_centring
-from emotune.methods.ridge.voices import LikeVoices
 from emotune.methods.temperature import mean_confidence, temperature_for
 from emotune.methods.training_set import TrainingSet
 
@@ -74,12 +73,8 @@ class RidgeAdapter:
         # The components that are learned on. Without ids, they are rid of what like voices share.
         self._learned_on = self._components
         if base.voice_axes is not None and len(self._speakers) == len(target) > 1:
-            voices = LikeVoices(
-                target.features[:, : len(base.voice_axes)] @ base.voice_axes,
-                pseudo_labels(scores - scores.mean(axis=0), settings),
-                self._order[:_SAMPLE],
-            )
-            centring = voice_centring(scores, voices, settings)
+            in_voice_space = target.features[:, : len(base.voice_axes)] @ base.voice_axes
+            centring, voices = voice_centring(scores, in_voice_space, self._order[:_SAMPLE], settings)
             shift += centring * voices.means(scores - scores.mean(axis=0))
             self._learned_on = without(self._components, centring * voices.means(self._components.coordinates))
         found = adapt_unlabelled(
@@ -112,7 +107,7 @@ class RidgeAdapter:
             hits = np.sum(held_out[rows].argmax(axis=1) == targets[rows].argmax(axis=1))
             accuracy = (hits + prior * accuracy) / (len(rows) + prior)
         temperature = temperature_for(linear.scores[self._order[:_SAMPLE]], accuracy)
-        notes = tuple(self._notes(accuracy))
+        notes = tuple(self._notes(accuracy, bool(targets.any())))
         return Fit(
             self._head(linear, temperature), notes, None if held_out is None else softmax(held_out / temperature)
         )
@@ -181,18 +176,20 @@ class RidgeAdapter:
             usual_distance=max(self._base.usual_distance, float(np.quantile(self._distances, 0.9))),
         )
 
-    def _notes(self, accuracy: float) -> Iterator[str]:
+    def _notes(self, accuracy: float, labelled: bool) -> Iterator[str]:
         if self._unlabelled.trust < 0.5:
-            yield "Changed little from the audio alone, since the clips do not fall clearly into several emotions."
+            outcome = "the labels did most of the work" if labelled else "the model changed little"
+            yield f"The clips do not fall clearly into several emotions, so {outcome}."
         else:
             yield "Found several emotions in the audio, and learned how they sound here."
             if self._centring.max() >= 0.5:
                 named = np.count_nonzero(self._centring)
-                yield f"Estimated the means of {named} speakers. Give predict the same ids to gain from it."
+                yield f"Learned the usual voice of {named} speakers. Give the same ids when you predict."
             elif (self._speakers.ids == "").all():
                 yield "Found no speaker ids. With them, adaptation usually gains more."
         if accuracy < _POOR_ACCURACY:
             yield (
-                f"Labels are needed: expect only about {round(accuracy, 1):.0%} of these clips to be right. "
+                f"{'More labels' if labelled else 'Labels'} are needed: "
+                f"expect only about {round(accuracy, 1):.0%} of these clips to be right. "
                 "'emotune label' or 'emotune suggest' picks the clips that teach most."
             )

@@ -41,12 +41,17 @@ def speaker_centring(scores: np.ndarray, speakers: Speakers, settings: Settings)
     return np.round((1 - 1 / counts) / (1 + (between / settings.speaker_ratio) ** 8), 2)
 
 
-def voice_centring(scores: np.ndarray, voices: LikeVoices, settings: Settings) -> float:
-    """The same share for the means of like voices, which find about half of what speakers differ by."""
+def voice_centring(
+    scores: np.ndarray, voices: np.ndarray, sample: np.ndarray, settings: Settings
+) -> tuple[float, LikeVoices]:
+    """Without ids: the same share for the means of like voices, and those voices. `voices` is shaped (clips, axes)."""
     deviations = centred(scores - scores.mean(axis=0))
-    between = np.sum(voices.means(deviations) * deviations)
-    ratio = 2 * between / (np.sum(deviations**2) - between + 1e-9)
-    return round(float(1 / (1 + (ratio / settings.speaker_ratio) ** 8)), 2)
+    between = np.sum(LikeVoices(voices, sample).means(deviations) * deviations)
+    ratio = between / (np.sum(deviations**2) - between + 1e-9)
+    # Voices also sound alike when their emotions are, so what the pseudo-labels explain of them is taken out.
+    labels = pseudo_labels(deviations, settings)
+    residuals = voices - labels @ np.linalg.lstsq(labels, voices, rcond=1e-4)[0]
+    return round(float(1 / (1 + (ratio / settings.speaker_ratio) ** 8)), 2), LikeVoices(residuals, sample)
 
 
 def adapt_unlabelled(

@@ -43,10 +43,9 @@ class LikeVoices:
     Clusters would do as well, but a small change to the target can split or merge them.
     """
 
-    def __init__(self, voices: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> None:
-        """`voices` is shaped (clips, axes). What the soft `labels` explain of it is emotion, and is taken out first."""
-        voices = voices - voices.mean(axis=0)
-        voices = (voices - labels @ np.linalg.lstsq(labels, voices, rcond=1e-4)[0]).astype(np.float32)
+    def __init__(self, voices: np.ndarray, sample: np.ndarray) -> None:
+        """`voices` is shaped (clips, axes)."""
+        voices = (voices - voices.mean(axis=0)).astype(np.float32)
         voices /= np.linalg.norm(voices, axis=1, keepdims=True) + 1e-12
         count, nearest = min(_NEIGHBOURS, len(sample) - 1), []
         for rows in blocks(len(voices)):

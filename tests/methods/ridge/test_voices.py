@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from emotune.methods.adapter import Adapter
+from emotune.methods.estimator import AdaptiveRidge
+from emotune.methods.ridge.voices import LikeVoices
+from emotune.scoring.protocols import without_labels
+from tests.methods.ridge.worlds import corpus, uar
+
+SOURCE = corpus(1, np.arange(960) % 4, np.arange(960) // 24)
+BACKGROUND = corpus(9, np.full(200, 2), np.arange(200)).features
+BASE = replace(AdaptiveRidge().build(replace(SOURCE, background=BACKGROUND)), log_prior=np.zeros(4))
+
+
+def adapted_without_ids(base, target):
+    anonymous = replace(target, speakers=np.full(len(target), ""))
+    return uar(without_labels(Adapter(base, anonymous, np.arange(4))), target.labels)
+
+
+def test_a_walk_ends_among_the_same_speakers_clips():
+    target = corpus(2, voices=1.0)
+    walk = LikeVoices(target.features @ BASE.voice_axes, np.arange(0, 240, 2))
+    own = (target.speakers[:, None] == np.unique(target.speakers)).astype(float)
+    assert np.sum(walk.means(own) * own, axis=1).mean() > 0.9
+
+
+def test_voices_that_pass_for_emotions_are_taken_out_without_ids():
+    targets = [corpus(seed, np.arange(480) % 4, voices=2.0) for seed in range(2, 8)]
+    with_voices, without = (
+        np.mean([adapted_without_ids(base, target) for target in targets])
+        for base in (BASE, replace(BASE, voice_axes=None))
+    )
+    assert with_voices > without + 0.05
+
+
+@pytest.mark.parametrize("voices", [0.6, 1.2])
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_speakers_with_one_emotion_each_keep_it(seed, voices):
+    target = corpus(seed, np.arange(320) // 20 % 4, np.arange(320) // 20, voices=voices)
+    before = uar(BASE.probabilities(target.features, target.speakers), target.labels)
+    assert adapted_without_ids(BASE, target) >= before - 0.02
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 12])
+def test_a_tiny_target_of_identical_clips_gets_probabilities(count):
+    target = corpus(2, np.arange(count) % 4)
+    target = replace(target, features=target.features[[0] * count], speakers=np.full(count, ""))
+    np.testing.assert_allclose(without_labels(Adapter(BASE, target, np.arange(4))).sum(axis=1), 1)
+
+
+def test_few_speakers_teach_no_voices():
+    assert AdaptiveRidge().build(replace(corpus(1), background=BACKGROUND)).voice_axes is None
