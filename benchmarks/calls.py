@@ -17,6 +17,7 @@ import tempfile
 import time
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -32,6 +33,18 @@ from emotune.segmentation import segmented
 CORPORA = ("casia", "nemo", "ravdess", "urdu")
 CALLS, TURNS, ANGRY_TURNS, RATE = 12, 20, 6, 8000
 FORMS = ("two channels", "mono")
+# Each row's form of the calls, and how they are cut.
+SETTINGS = {form: (form, emotune.Splitting()) for form in FORMS} | {
+    "mono, --speakers 2": ("mono", emotune.Splitting(speakers=2))
+}
+
+
+class Turn(NamedTuple):
+    start: float
+    end: float
+    speaker: str
+    channel: int | None = None
+    label: str | None = None
 
 
 def halves(manifest):
@@ -46,7 +59,7 @@ def halves(manifest):
 
 
 def build_call(speakers, bad, noisy, random):
-    """Two channels, and each turn's start, end, channel and label."""
+    """Two channels, and their turns."""
     calm = [who for who in speakers if len(speakers[who].get("neutral", ())) >= 4]
     angry = [who for who in speakers if len(speakers[who].get("anger", ())) >= 4]
     # In talk shows few speakers have both emotions, so there an angry caller's calm turns are another speaker's.
@@ -62,8 +75,8 @@ def build_call(speakers, bad, noisy, random):
         speech = speech[max(loud[0] - 800, 0) : loud[-1] + 800]
         first = round(at * RATE)
         sound[turn % 2, first : first + len(speech)] += 0.05 * speech / speech.std()
-        turns.append((at, at + len(speech) / RATE, turn % 2 + 1, label))
-        at = turns[-1][1] + (-0.3 if noisy and random.random() < 0.2 else random.uniform(0.6, 1.2))
+        turns.append(Turn(at, at + len(speech) / RATE, who, turn % 2 + 1, label))
+        at = turns[-1].end + (-0.3 if noisy and random.random() < 0.2 else random.uniform(0.6, 1.2))
     sound = sound[:, : round((at + 1) * RATE)]
     return (sound + noisy * random.normal(0, 0.005, sound.shape)).clip(-1, 1), turns
 
@@ -82,11 +95,11 @@ def build(manifests, name):
 
 
 def shared_seconds(segment, turn):
-    return (min(segment.end, turn[1]) - max(segment.start, turn[0])) * (segment.channel in (None, turn[2]))
+    return (min(segment.end, turn.end) - max(segment.start, turn.start)) * (segment.channel in (None, turn.channel))
 
 
 def label_of(segment, truth):
-    return max(truth[segment.path], key=lambda turn: shared_seconds(segment, turn))[3]
+    return max(truth[segment.path], key=lambda turn: shared_seconds(segment, turn)).label
 
 
 def by_turn(results, truth):
@@ -95,24 +108,25 @@ def by_turn(results, truth):
     for result, turn in ((each, turn) for each in results for turn in truth[each.path]):
         segment = max(result.segments, key=lambda each: shared_seconds(each, turn))
         found = shared_seconds(segment, turn) > 0
-        rows.append((turn[3] == "anger", found * segment.probabilities["anger"], found and bool(segment.alert)))
+        rows.append((turn.label == "anger", found * segment.probabilities["anger"], found and bool(segment.alert)))
     return np.array(rows, float).T
 
 
-def areas(model, folder, truth):
+def areas(model, folder, truth, splitting):
     """The AUC of angry turns against the rest, and of bad calls against good ones."""
-    results = list(model.timelines(folder))
+    results = list(model.timelines(folder, splitting=splitting))
     angry, scores, _ = by_turn(results, truth)
-    bad = [any(turn[3] == "anger" for turn in truth[each.path]) for each in results]
+    bad = [any(turn.label == "anger" for turn in truth[each.path]) for each in results]
     return roc_auc_score(angry, scores), roc_auc_score(bad, [strength(each, "anger") for each in results])
 
 
-def alerts(starter, folder, new, truth):
+def alerts(starter, folder, new, truth, splitting):
     """False alarms and angry turns found on the new calls, in per cent, after labelling 40 suggested segments."""
-    request, target = emotune.AlertRequest("anger", 0.01), segmented(emotune.corpus(folder))
+    request, target = emotune.AlertRequest("anger", 0.01), segmented(emotune.corpus(folder), splitting)
     chosen = set(starter.suggest(target, 40, alert=request))
     labels = [label_of(clip, truth) if clip in chosen else None for clip in target.clips]
-    angry, _, raised = by_turn(starter.adapt(target, labels=labels, alert=request).timelines(new), truth)
+    model = starter.adapt(target, labels=labels, alert=request)
+    angry, _, raised = by_turn(model.timelines(new, splitting=splitting), truth)
     return 100 * raised[angry == 0].mean(), 100 * raised[angry == 1].mean()
 
 
@@ -120,24 +134,25 @@ def accuracy(manifests):
     starter, built = emotune.load(), {name: build(manifests, name) for name in CORPORA}
     columns = "turns, starter | turns, adapted | turns, adapted, new calls | calls, starter | calls, adapted"
     print(f"| calls | corpus | {columns} | false alarms, % | found, % |\n|{' --- |' * 9}")
-    for form in FORMS:
+    for setting, (form, splitting) in SETTINGS.items():
         rows = []
         for name, (top, truth) in built.items():
             figures = []
             for own, new in ([top / form / side for side in order] for order in ("01", "10")):
-                adapted = starter.adapt(own)
+                adapted = starter.adapt(own, splitting=splitting)
                 before, after, later = (
-                    areas(*each, truth) for each in ((starter, own), (adapted, own), (adapted, new))
+                    areas(*each, truth, splitting) for each in ((starter, own), (adapted, own), (adapted, new))
                 )
-                figures.append([before[0], after[0], later[0], before[1], after[1], *alerts(starter, own, new, truth)])
+                alerted = alerts(starter, own, new, truth, splitting)
+                figures.append([before[0], after[0], later[0], before[1], after[1], *alerted])
             rows.append(np.mean(figures, axis=0))
-            show(form, name, rows[-1])
-        show(form, "mean", np.mean(rows, axis=0))
+            show(setting, name, rows[-1])
+        show(setting, "mean", np.mean(rows, axis=0))
 
 
-def show(form, name, row):
+def show(setting, name, row):
     print(
-        f"| {form} | {name} | {' | '.join([*map('{:.3f}'.format, row[:5]), *map('{:.1f}'.format, row[5:])])} |",
+        f"| {setting} | {name} | {' | '.join([*map('{:.3f}'.format, row[:5]), *map('{:.1f}'.format, row[5:])])} |",
         flush=True,
     )
 
@@ -154,12 +169,11 @@ def speed(manifests):
         }
         seconds = {name: [] for name in work}
         for _, name in product(range(3), work):
-            start = time.perf_counter()
+            start = np.array([time.perf_counter(), time.process_time()])
             work[name]()
-            seconds[name].append(time.perf_counter() - start)
-    print(
-        f"A folder of calls runs at {100 * min(seconds['clips']) / min(seconds['calls']):.0f} % of the speed of clips."
-    )
+            seconds[name].append([time.perf_counter(), time.process_time()] - start)
+    wall, cpu = 100 * np.min(seconds["clips"], axis=0) / np.min(seconds["calls"], axis=0)
+    print(f"A folder of calls runs at {wall:.0f} % of the speed of clips by the clock, and {cpu:.0f} % by CPU time.")
 
 
 def scale(manifests):

@@ -1,13 +1,12 @@
 """Timelines on the real corpora.
 
-python benchmarks/timeline.py accuracy|speed|memory [--corpora FOLDER] [--clips N] [--model M]
+python benchmarks/timeline.py accuracy|memory [--corpora FOLDER] [--clips N] [--model M]
 """
 
 import argparse
 import subprocess
 import sys
 import tempfile
-import time
 import wave
 from itertools import cycle
 from pathlib import Path
@@ -18,12 +17,10 @@ import emotune
 from emotune.audio.decode import decode
 from emotune.formats.corpus import read_corpus
 from emotune.records.clips import SAMPLE_RATE, Clip
-from emotune.records.runtime import Runtime
 
 CORPORA = ("emodb", "ravdess", "nemo", "casia", "urdu")
 PAUSE_SECONDS = (0.6, 1.5)
 NOISE_BED = 0.001
-UNCACHED = Runtime(cache=False)
 
 
 def shuffled(options: argparse.Namespace, corpus: str, classes: tuple[str, ...] | None = None) -> list[Clip]:
@@ -76,26 +73,6 @@ def accuracy(options: argparse.Namespace, folder: Path) -> None:
             print_row(corpus, pauses, len(clips), *(f"{score:.1f}" for score in scores))
 
 
-def speed(options: argparse.Namespace, folder: Path) -> None:
-    """The same clips as files and joined, in turns. The timeline gets no credit for the pauses that it also reads."""
-    model, clips = emotune.load(options.model), shuffled(options, "emodb")
-    seconds = np.diff(join_to_wav(path := folder / "joined.wav", clips)).sum()
-    model.predict(clips[:4], runtime=UNCACHED)
-    runs = {
-        "corpus": lambda: model.predict(clips, runtime=UNCACHED),
-        "timeline": lambda: list(model.timeline(path, runtime=UNCACHED)),
-    }
-    best = {name: np.full(2, np.inf) for name in runs}
-    for name in [*runs] * 3:
-        before = np.array([time.perf_counter(), time.process_time()])
-        runs[name]()
-        best[name] = np.minimum(best[name], [time.perf_counter(), time.process_time()] - before)
-    for name, (wall, cpu) in best.items():
-        print(f"{name}: {seconds / wall:.0f} s of speech a second, {seconds / cpu:.0f} a CPU second")
-    wall, cpu = best["corpus"] / best["timeline"]
-    print(f"The timeline runs at {wall:.0%} of the corpus speed by the clock, and {cpu:.0%} by CPU time.")
-
-
 def memory(options: argparse.Namespace, folder: Path) -> None:
     """The whole command on three hours of audio, with an output that needs all segments at once."""
     import resource
@@ -111,7 +88,7 @@ def memory(options: argparse.Namespace, folder: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (accuracy, speed, memory)}
+    parts = {part.__name__: part for part in (accuracy, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--corpora", type=Path, default=Path(__file__).resolve().parents[2] / "shared" / "corpora")

@@ -84,6 +84,19 @@ def test_adapt_and_suggest_cut_recordings_as_timeline_does(caplog):
     )
 
 
+def test_speakers_in_mono_reach_timeline_summary_and_suggest_and_have_cuts_of_their_own():
+    Path("mono").mkdir()
+    soundfile.write("mono/a.flac", decode(Clip("calls/a.opus", end=15)), 16000)
+    assert {row["speaker"] for row in rows("timeline mono")} == {""}
+    found = [row["speaker"] for row in rows("timeline mono --speakers 2")]
+    assert [speaker.rpartition(":")[2] for speaker in found] == ["speaker 1", "speaker 2"] * 2
+    assert [(row["speaker"], row["segments"]) for row in rows("summary mono --speakers 2")] == [
+        (speaker, "2") for speaker in found[:2]
+    ]
+    run("suggest mono --speakers 2 -n 4 -o round.csv")
+    assert sorted(row["speaker"] for row in csv.DictReader(Path("round.csv").read_text().splitlines())) == sorted(found)
+
+
 def test_a_second_run_neither_searches_nor_encodes(monkeypatch):
     Path("calls/bad.wav").unlink()
     first = rows("summary calls")

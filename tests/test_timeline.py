@@ -103,6 +103,30 @@ def test_channels_can_be_mixed_or_picked(call, options, speakers):
     assert [each.speaker and lane_name(each.speaker) for each in timeline(Meter(), call, **options)] == speakers
 
 
+@pytest.mark.parametrize(
+    ("options", "lanes"),
+    [
+        ({"speakers": 2}, [("channel 1", 1), ("channel 2", 2)] * 4),
+        ({"speakers": 2, "split_channels": False}, [("speaker 1", None), ("speaker 2", None)] * 4),
+        ({"speakers": 1, "split_channels": False, "speaker": "ann"}, [("ann", None)] * 8),
+    ],
+)
+def test_voices_are_told_apart_unless_they_have_their_own_channels(call, options, lanes):
+    assert [(lane_name(each.speaker), each.channel) for each in timeline(Meter(), call, **options)] == lanes
+
+
+def test_voices_are_told_apart_in_a_picked_channel_or_the_mix_of_too_few(call, mono):
+    found = list(timeline(Meter(), np.array([0 * mono, mono]), rate=16000, channel=2, speakers=2))
+    assert [lane_name(each.speaker) for each in found] == ["channel 2 speaker 1", "channel 2 speaker 2"] * 4
+    assert [each.confidence for each in found] == [
+        energy(mono[round(each.start * 16000) : round(each.end * 16000)]) for each in found
+    ]
+    assert {(lane_name(each.speaker), each.channel) for each in timeline(Meter(), call, speakers=3)} == {
+        (f"speaker {number}", None) for number in (1, 2, 3)
+    }
+    assert list(timeline(Meter(), 0 * mono, rate=16000, speakers=2)) == []
+
+
 def room(seed):
     """The echoes that one microphone hears, with as much energy as the direct sound."""
     echoes = np.random.default_rng(seed).normal(size=4000) * np.exp(-np.arange(4000) / 700)
@@ -250,6 +274,10 @@ def test_a_very_long_turn_is_cut():
         ({"turns": [(5000, 7000, "a")]}, CorpusError, "in seconds"),
         ({"turns": [(0, 3000, "a")]}, CorpusError, "in seconds"),
         ({"turns": [(5, 4, "a")]}, CorpusError, "from 5 to 4"),
+        ({"speakers": 0}, OptionError, "from 1 to 10"),
+        ({"speakers": 2.0}, OptionError, "whole number"),
+        ({"speakers": 2, "turns": [(0, 1)]}, OptionError, "one of the two"),
+        ({"speakers": 2, "split_channels": True}, OptionError, "one of the two"),
         ({"min_pause": -1}, OptionError, "shortest pause"),
         ({"max_seconds": 10}, AudioError, "limit"),
     ],

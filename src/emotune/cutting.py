@@ -1,4 +1,4 @@
-"""Where one recording's segments are: between its pauses, or at given turns."""
+"""Where one recording's segments are: between its pauses, where the voice changes, or at given turns."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from emotune.audio.activity import Activity, listen
 from emotune.audio.channels import DOMINANCE, call_dominance
 from emotune.audio.convert import BLOCK_VALUES, as_channels, check_format
 from emotune.audio.decode import MAX_RECORDING_SECONDS, check_length, decode_blocks, decode_channels, is_far_past, probe
-from emotune.audio.segments import PauseSplitter, cut_at, split_at_pauses
+from emotune.audio.diarisation import find_turns
+from emotune.audio.segments import PauseSplitter, Segment, cut_at, split_at_pauses
 from emotune.features.cache import content_hash
 from emotune.formats.timeline.reader import read_turns
 from emotune.formats.timeline.turns import Turn, checked
@@ -94,22 +95,46 @@ class _Lanes(NamedTuple):
 
 
 def cuts_of(source: Source, splitting: Splitting, warn: Warn) -> Iterator[tuple[Cut, np.ndarray]]:
-    """Each segment with its samples, lazily and in order of their start."""
+    """Each segment with its samples, lazily and in order of their start.
+
+    A call with a channel for each speaker needs no voices told apart. One with fewer channels is mixed for that.
+    """
     picked = source.clip.channel
     if picked is not None and splitting.split_channels:
         raise OptionError("Found both a channel and the request to split all channels. Give one of the two.")
     if splitting.turns is not None:
         turns = _turns(source, splitting.turns, splitting.tiers)
         return _at_turns(source, _turns_by_lane(source, turns, picked, splitting.split_channels), warn)
-    return _at_pauses(source, splitting, _lanes(source, splitting, warn))
+    lanes, speakers = _lanes(source, splitting, warn), splitting.speakers or 1
+    if speakers <= (1 if picked else len(lanes.channels)):
+        return _at_pauses(source, splitting, lanes)
+    if not picked and len(lanes.channels) > 1:
+        lanes = _Lanes([None], listen(source.blocks(None, warn)))
+    return _at_changes_of_voice(source, _between_pauses(splitting, lanes, picked), speakers, warn)
 
 
 def _at_pauses(source: Source, splitting: Splitting, lanes: _Lanes) -> Iterator[tuple[Cut, np.ndarray]]:
+    for first, samples, row in _between_pauses(splitting, lanes, source.clip.channel):
+        start, end, channel = first / SAMPLE_RATE, (first + samples.size) / SAMPLE_RATE, lanes.channels[row]
+        yield Cut(start, end, channel, f"channel {channel}" if channel else None), samples
+
+
+def _at_changes_of_voice(
+    source: Source, segments: Iterator[Segment], speakers: int, warn: Warn
+) -> Iterator[tuple[Cut, np.ndarray]]:
+    """The voices are known only at the recording's end, so it is then read again."""
+    channel = source.clip.channel
+    lane = f"channel {channel} speaker" if channel else "speaker"
+    turns = [
+        Turn(first / SAMPLE_RATE, end / SAMPLE_RATE, f"{lane} {speaker}")
+        for first, end, speaker in find_turns(segments, speakers)
+    ]
+    yield from _at_turns(source, {channel: turns}, warn)
+
+
+def _between_pauses(splitting: Splitting, lanes: _Lanes, picked: int | None) -> Iterator[Segment]:
     splitter = PauseSplitter(splitting.min_pause, splitting.max_segment, len(lanes.channels), lanes.dominance)
-    for segment in split_at_pauses(lanes.stream, splitter):
-        if source.clip.channel in (None, channel := lanes.channels[segment.row]):
-            start, end = segment.first / SAMPLE_RATE, (segment.first + segment.samples.size) / SAMPLE_RATE
-            yield Cut(start, end, channel, f"channel {channel}" if channel else None), segment.samples
+    return (each for each in split_at_pauses(lanes.stream, splitter) if picked in (None, lanes.channels[each.row]))
 
 
 def _lanes(source: Source, splitting: Splitting, warn: Warn) -> _Lanes:

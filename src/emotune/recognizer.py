@@ -254,6 +254,7 @@ class Recognizer(Model):
         channel: int | None = None,
         split_channels: bool | None = None,
         speaker: str | None = None,
+        speakers: int | None = None,
         classes: Classes = None,
         min_pause: float = MIN_PAUSE,
         max_segment: float = MAX_SEGMENT,
@@ -265,13 +266,13 @@ class Recognizer(Model):
         `recording` is a path, a file's bytes with their `name`, or samples with their `rate`. `turns` is a file of
         turns, or a list of (start, end, speaker). Unless `split_channels` says otherwise, channels are scored apart if
         they hold different speakers. `speaker` is the id of segments that get none from a turn or a channel.
-        A folder or manifest gives all its recordings' segments.
+        `speakers` is a number of voices to tell apart. A folder or manifest gives all its recordings' segments.
         """
         from emotune.cutting import Source
         from emotune.segmentation import recordings_in
         from emotune.timeline import Timeline, timeline
 
-        splitting = Splitting(turns, tiers, split_channels, min_pause, max_segment)
+        splitting = Splitting(turns, tiers, split_channels, min_pause, max_segment, speakers)
         if isinstance(recording, np.ndarray):
             if rate is None:
                 raise OptionError("An array needs its sample rate. Give it like this: rate=16000.")

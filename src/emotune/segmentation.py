@@ -112,7 +112,7 @@ def segmented(whole: Corpus, splitting: Splitting = SPLITTING, runtime: Runtime 
         row: () for row in bare if listed and (file(whole.clips[row].path), whole.clips[row].channel) in listed
     }
     rows = [row for row in bare if row not in parts]
-    if splitting.turns is None:
+    if splitting.turns is None and splitting.speakers is None:
         lengths = _lengths([whole.clips[row] for row in rows], runtime)
         long = [
             row
@@ -181,7 +181,7 @@ def turns_file(recording: Clip) -> str | None:
 
 def _own(recording: Clip, splitting: Splitting) -> Splitting:
     """A recording's own turns take the place of any other way to find its speakers."""
-    return replace(splitting, turns=turns) if (turns := turns_file(recording)) else splitting
+    return replace(splitting, turns=turns, speakers=None) if (turns := turns_file(recording)) else splitting
 
 
 def _check_turns(recordings: Sequence[Clip], splitting: Splitting) -> None:
@@ -203,7 +203,8 @@ def _search(recording: Clip, splitting: Splitting, hold: bool) -> _Found:
         source, cuts, held = Source.of(recording), [], []
         for cut, samples in cuts_of(source, _own(recording, splitting), damage.append):
             cuts.append(cut)
-            held += [samples] * (hold and source.seconds <= _SECONDS_HELD)
+            if hold and source.seconds <= _SECONDS_HELD:
+                held.append(samples)
     except (AudioError, CorpusError) as error:
         return _Found(error=str(error))
     return _Found(source.seconds, source.digest(), cuts, next(iter(damage), None), held)
@@ -218,8 +219,8 @@ def _segmented(recording: Clip, found: _Found, splitting: Splitting) -> Segmente
 
 
 def _segment(recording: Clip, cut: Cut, digest: str, splitting: Splitting) -> Clip:
-    """The recording's own speaker holds, unless the turns or the channels tell several apart."""
-    several = splitting.turns is not None or cut.channel != recording.channel
+    """The recording's own speaker holds, unless the turns, the voices or the channels tell several apart."""
+    several = splitting.turns is not None or (splitting.speakers or 1) > 1 or cut.channel != recording.channel
     speaker = recording.speaker
     if cut.lane and (several or speaker is None):
         speaker = speaker_id(cut.lane, os.path.basename(recording.path), digest)
@@ -244,7 +245,8 @@ def _cached(cache: FeatureCache, key: bytes) -> _Found | None:
 
 
 def _store(cache: FeatureCache, key: bytes, found: _Found) -> None:
-    cache.put({key: json.dumps(found[:4]).encode()} if key else {})
+    if key:
+        cache.put({key: json.dumps([found.seconds, found.digest, found.cuts, found.damage]).encode()})
 
 
 def _lengths(recordings: Sequence[Clip], runtime: Runtime) -> list[float]:

@@ -73,10 +73,8 @@ def summary_rows(
             row[f"peak_{name}"] = probability_of(name, peak) if peak else None
             row[f"peak_{name}_at"] = peak.start or 0.0 if peak else None
         if has_alert:
-            row["alert"], row["alerts"] = (
-                any(each.alert for each in segments),
-                sum(bool(each.alert) for each in segments),
-            )
+            alerts = sum(bool(each.alert) for each in segments)
+            row["alert"], row["alerts"] = alerts > 0, alerts
         row["status"] = "error" if failed else "ok" if segments else "no_speech"
         rows.append(
             row | {name: cell for name, cell in (segments[0].extra if segments else result.extra) if name not in row}

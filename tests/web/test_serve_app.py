@@ -73,6 +73,11 @@ def test_a_timeline_equals_the_command_lines(served, examples, monkeypatch):
     assert answer["seconds"] == pytest.approx(soundfile.info("call.opus").duration, abs=0.05)
 
 
+def test_voices_are_told_apart_even_in_a_short_recording(served, examples):
+    answer = post(served, "/timeline", examples / "call.opus", speakers="2", split_channels="false", whole_up_to="60")
+    assert [row["speaker"][-9:] for row in answer.json()["segments"]] == ["speaker 1", "speaker 2"] * 4
+
+
 def test_streamed_rows_and_exports_equal_the_command_lines_and_carry_the_alert(model, examples, tmp_path, monkeypatch):
     monkeypatch.chdir(examples)
     alerting = model.adapt("labels.csv", alert=AlertRequest("anger", 0.2))

@@ -136,13 +136,14 @@ def _runtime(
 
 
 def _splitting(
+    speakers: Annotated[int | None, Option(metavar="N", help="Tell this many voices apart within one channel.")] = None,
     turns: Annotated[str | None, Option(metavar="FILE", help="Split by these RTTM, TextGrid or EAF turns.")] = None,
     tier: Annotated[list[str] | None, Option(metavar="NAME", help="A tier of the turns to use. Repeatable.")] = None,
     split_channels: Annotated[bool | None, Option("--split-channels/--mix-channels", help=_CHANNELS)] = None,
     min_pause: Annotated[float, Option(metavar="SECONDS", help="The silence that ends a segment.")] = MIN_PAUSE,
     max_segment: Annotated[float, Option(metavar="SECONDS", help="The longest that a segment may be.")] = MAX_SEGMENT,
 ) -> Splitting:
-    return Splitting(turns, tuple(tier or ()), split_channels, min_pause, max_segment)
+    return Splitting(turns, tuple(tier or ()), split_channels, min_pause, max_segment, speakers)
 
 
 def _alert(

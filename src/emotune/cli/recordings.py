@@ -19,6 +19,8 @@ from emotune.records.runtime import Runtime
 
 if TYPE_CHECKING:
     from emotune.model import Model
+    from emotune.summaries import Summary
+    from emotune.timeline import RecordingResult
 
 _Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Audio or video files, folders or manifests.")]
 _FORMATS = f"{options.ROW_FORMATS}, textgrid, eaf, audacity or vtt. Default: by the output's name."
@@ -45,10 +47,6 @@ def timeline(
     from emotune.cutting import Source
     from emotune.formats.timeline.writer import ANNOTATION_SUFFIXES, timeline_format, write_timeline
     from emotune.model_file import as_model
-    from emotune.report.charts import write_chart
-    from emotune.report.html import write_report
-    from emotune.report.summary import ratings_chart, summary_document
-    from emotune.report.timeline import timeline_chart, timeline_document
     from emotune.summaries import Summary
     from emotune.timeline import RecordingResult, timelines
     from emotune.timeline import timeline as timeline_of
@@ -56,10 +54,12 @@ def timeline(
     format = timeline_format(format, output)
     check_suffix(plot, "The plot is drawn as SVG", ".svg")
     check_report_name(report)
-    chosen, (whole, read) = as_model(model), _recordings(inputs, reading, speaker)
-    if format in ANNOTATION_SUFFIXES or report:
+    chosen = as_model(model)
+    whole, read = _recordings(inputs, reading, speaker)
+    suffix = ANNOTATION_SUFFIXES.get(format)
+    if suffix or report:
         _check_classes(chosen)
-    paths, suffix = list(dict.fromkeys(clip.path for clip in whole.clips)), ANNOTATION_SUFFIXES.get(format)
+    paths = list(dict.fromkeys(clip.path for clip in whole.clips))
     if plot and len(paths) > 1:
         raise OptionError(f"A plot shows one recording, but there are {len(paths)}. Use --report.")
     files = _annotation_files(paths, output, suffix, whole.layout == "audio file") if suffix else {}
@@ -86,23 +86,12 @@ def timeline(
     else:
         with outputs.stream(output) as stream:
             write_timeline(chain.from_iterable(segments for _, segments in results()), stream, format)
-    name = Path(paths[0]).name
     if plot:
         with outputs.writing(plot):
-            only = kept[0]
-            chart = (
-                ratings_chart(name, only.segments)
-                if chosen.card.ratings
-                else timeline_chart(name, only.segments, only.seconds)
-            )
-            write_chart(chart, plot)
+            _write_plot(kept[0], chosen.card.ratings, plot)
     if report:
-        summed = Summary(whole.name, chosen.chosen_classes(classes), chosen.card.alert, tuple(kept))
-        document = (
-            summary_document(summed) if len(kept) > 1 else timeline_document(name, kept[0].segments, kept[0].seconds)
-        )
         with outputs.writing(report):
-            write_report(document, report)
+            _write_report(Summary(whole.name, chosen.chosen_classes(classes), chosen.card.alert, tuple(kept)), report)
     for result in kept:
         if not result.segments:
             tell(f"No speech was found in {result.path}.")
@@ -136,7 +125,8 @@ def summary(
 
     format = output_format(format, output, ROW_FORMATS, {})
     check_report_name(report)
-    chosen, (whole, read), failures = as_model(model), _recordings(inputs, reading, None), Failures()
+    chosen, failures = as_model(model), Failures()
+    whole, read = _recordings(inputs, reading, None)
     rank = rank and choose(
         "class", canonical_label(rank) or "", {name: name for name in chosen.chosen_classes(classes)}
     )
@@ -151,6 +141,28 @@ def summary(
         with outputs.writing(report):
             write_report(summary_document(found, rank, audio=report_audio), report)
     failures.exit()
+
+
+def _write_plot(result: "RecordingResult", ratings: bool, path: Path) -> None:
+    from emotune.report.charts import write_chart
+    from emotune.report.summary import ratings_chart
+    from emotune.report.timeline import timeline_chart
+
+    name, segments = Path(result.path).name, result.segments
+    write_chart(ratings_chart(name, segments) if ratings else timeline_chart(name, segments, result.seconds), path)
+
+
+def _write_report(summed: "Summary", path: Path) -> None:
+    """The timeline of a single recording, or the summary of several."""
+    from emotune.report.html import write_report
+    from emotune.report.summary import summary_document
+    from emotune.report.timeline import timeline_document
+
+    first, *others = summed.recordings
+    if others:
+        write_report(summary_document(summed), path)
+    else:
+        write_report(timeline_document(Path(first.path).name, first.segments, first.seconds), path)
 
 
 def _recordings(inputs: list[str], reading: ReadOptions, speaker: str | None) -> tuple[Corpus, list[Corpus]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from emotune.records.errors import OptionError
@@ -108,6 +109,7 @@ class Splitting:
     tiers: those to use of a TextGrid or EAF file of turns.
     split_channels: whether channels are scored apart. By default they are if they hold different speakers.
     min_pause, max_segment: the seconds of silence that end a segment, and the longest that one may be.
+    speakers: the number of voices to tell apart, where they have no channels of their own.
     """
 
     turns: PathLike | Iterable[tuple[Any, ...]] | None = None
@@ -115,10 +117,16 @@ class Splitting:
     split_channels: bool | None = None
     min_pause: float = MIN_PAUSE
     max_segment: float = MAX_SEGMENT
+    speakers: int | None = None
 
     def __post_init__(self) -> None:
         if self.tiers and self.turns is None:
             raise OptionError("Found a tier but no turns. Give the TextGrid or EAF file that has it with --turns.")
+        if self.speakers is not None and (self.turns is not None or self.split_channels):
+            other = "the request to split channels" if self.split_channels else "turns"
+            raise OptionError(f"Found both a number of speakers to tell apart and {other}. Give one of the two.")
+        if self.speakers is not None and not (isinstance(self.speakers, Integral) and 1 <= self.speakers <= 10):
+            raise OptionError(f"The number of speakers is {self.speakers!r}. Give a whole number from 1 to 10.")
         if not 0.1 <= self.min_pause <= 60:
             raise OptionError(f"The shortest pause is {self.min_pause}. Give seconds from 0.1 to 60.")
         if not 2 <= self.max_segment <= 600:

@@ -63,6 +63,7 @@ class SegmentOptions(Options):
 class TimelineOptions(SegmentOptions):
     channel: int | None = _CHANNEL
     split_channels: bool | None = Field(None, description="Default: if the channels hold different speakers.")
+    speakers: int | None = Field(None, description="Tell this many voices apart within one channel.")
     whole_up_to: float = Field(0, le=600, description="Score a recording of up to so many seconds as one clip.")
     stream: bool = Field(False, description="Answer in JSON Lines, with each row as soon as it is ready.")
 

@@ -145,11 +145,11 @@ def _predict(
 def _timeline(model: Recognizer, upload: Upload, runtime: Runtime) -> Generator[Line]:
     """What is known of the recording, then a row for each segment, and then the warnings."""
     options = schemas.TimelineOptions.for_model(upload.fields, model)
-    splitting = Splitting(**options.model_dump(include={"split_channels", "min_pause", "max_segment"}))
+    splitting = Splitting(**options.model_dump(include={"speakers", "split_channels", "min_pause", "max_segment"}))
     clip = Clip(upload.name, speaker=options.speaker, channel=options.channel)
     source = Source.of(clip, upload.content, MAX_TIMELINE_SECONDS)
     segments: Iterable[Prediction]
-    if 0 < source.seconds <= options.whole_up_to and not options.split_channels:
+    if 0 < source.seconds <= options.whole_up_to and not options.split_channels and (options.speakers or 1) == 1:
         as_clip = schemas.PredictOptions(**options.model_dump(include={"classes", "speaker", "channel"}))
         whole = _predict(model, upload, as_clip, runtime, source.damage.append)
         segments = [replace(whole, start=0.0, end=source.seconds, lists_channel=True)] if whole.status == "ok" else []
