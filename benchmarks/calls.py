@@ -165,7 +165,7 @@ def speed(manifests):
             soundfile.write(f"{clips}/{number}.wav", resample_poly(decode(clip), 1, 2), RATE, "ULAW")
         work = {
             "clips": lambda: model.predict(clips, runtime=uncached),
-            "calls": lambda: emotune.summary(folder, runtime=uncached),
+            "calls": lambda: emotune.summary(folder, model=model, runtime=uncached),
         }
         seconds = {name: [] for name in work}
         for _, name in product(range(3), work):
