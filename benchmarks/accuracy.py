@@ -411,6 +411,8 @@ def sensitivity():
             [
                 *(np.mean(scores[rows]) for rows in (slice(3), slice(3, 7), slice(7, 10), slice(10, 14))),
                 np.mean([told(name).changed(settings).score() for name in FIVE]),
+                np.mean([plain(name, True).changed(settings).score() for name in SEVEN]),
+                told("nemo").changed(settings, new_names=True).score(20),
                 np.mean([trial.changed(settings).gain() for trial in single]),
                 np.mean([100 * trial.hits(trial.probabilities(SUGGESTED)).mean() for trial in mostly]),
                 np.mean([abs(trial.overconfidence(each)) for trial, each in found]),
@@ -423,6 +425,8 @@ def sensitivity():
         "natural, labels",
         "acted, labels",
         "transfer",
+        "with ids",
+        "new classes",
         "one emotion",
         "skewed",
         "confidence",
