@@ -2,8 +2,8 @@
 
 A few labels cannot show a rate of one in a hundred, so every clip helps. Each is scored by a model that was adapted
 without its speaker. A logistic regression on the labelled ones turns a score into the chance that the clip is not of
-the class, and the false alarms are counted with those chances as weights. Which clips were labelled may depend on their
-scores, as with `suggest`, without biasing that regression.
+the class, and a tail is fitted to the other clips' scores with those chances as weights (peaks over threshold). Which
+clips were labelled may depend on their scores, as with `suggest`, without biasing that regression.
 """
 
 from collections.abc import Sequence
@@ -26,6 +26,7 @@ _DRAWS = 400
 _PRIOR_MEAN, _PRIOR_SPREAD = np.array([0.2, -1.5]), np.array([0.5, 2.0])
 # The chance that the true rate is no higher than the one asked for.
 _SURE = 0.75
+_TAIL_CLIPS, _LEAST_EXCESS = 30, 1e-3
 _FEWEST_CLIPS, _MOST_CLIPS = 20, 5000
 
 
@@ -72,20 +73,21 @@ def threshold_for(
     Bayesian bootstrap over the `units`, such as speakers.
     """
     order = np.argsort(-scores, kind="stable")
-    scores, truth, units, random = scores[order], truth[order], units[order], np.random.default_rng(0)
-    design, labelled = np.c_[_log_odds(scores), np.ones(len(scores))], ~np.isnan(truth)
+    log_odds, truth, units, random = _log_odds(scores[order]), truth[order], units[order], np.random.default_rng(0)
+    design, labelled = np.c_[log_odds, np.ones(len(scores))], ~np.isnan(truth)
     chances = scipy.special.expit(_coefficients(design[labelled], truth[labelled], random) @ design.T)
     others = np.where(labelled, truth == 0, random.random(chances.shape) > chances)
-    weights = others * random.exponential(size=(_DRAWS, units.max() + 1))[:, units]
-    # One more clip, above all the others, stands for those not yet seen. Entry k is for k clips over the threshold.
-    above = np.cumsum(np.c_[random.exponential(size=_DRAWS), weights], axis=1)
-    rates = above / above[:, -1:]
-    count = min(max(int(np.searchsorted(np.quantile(rates, _SURE, axis=0), rate, "right")) - 1, 0), len(scores) - 1)
-    # With too few clips to show so low a rate, the threshold goes just above the first that is surely another class.
-    count = max(count, int(np.argmax(np.cumsum(others.mean(axis=0)) > 0.5)))
-    threshold = (scores[count] + (scores[count - 1] if count else 1)) / 2
-    low, high = np.percentile(rates[:, count], [5, 95]).tolist()
-    return max(round(float(threshold), DECIMALS), 1e-6), rate, float(rates[:, count].mean()), (low, high)
+    weights = (others + 1e-9) * random.exponential(size=(_DRAWS, units.max() + 1))[:, units]
+    above = np.cumsum(weights, axis=1) / weights.sum(axis=1, keepdims=True)
+    # The highest one or two clips would be a matter of luck, so an exponential tail is fitted to the highest thirty.
+    tail = max(min(_TAIL_CLIPS / (others.sum(axis=1).mean() + 1e-9), 0.5), 2 * rate)
+    start = log_odds[(above >= tail).argmax(axis=1)]
+    in_tail = np.diff(np.minimum(above, tail), axis=1, prepend=0) / tail
+    excess = np.maximum(in_tail @ log_odds - start, _LEAST_EXCESS)
+    threshold = np.quantile(start + excess * np.log(tail / rate), _SURE)
+    rates = np.exp(np.minimum(np.log(tail) - (threshold - start) / excess, 0))
+    low, high = np.percentile(rates, [5, 95]).tolist()
+    return max(round(float(scipy.special.expit(threshold)), DECIMALS), 1e-6), rate, float(rates.mean()), (low, high)
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
