@@ -157,7 +157,7 @@ def features_of(whole: Corpus, features: FeatureSet, runtime: Runtime) -> Featur
 def usable(found: Features) -> Features:
     """Without the clips that are broken or hold no speech, which get a warning."""
     name, failed = found.corpus.name, np.flatnonzero(~found.ok)
-    causes = [found.errors[row] or f"{found.clips[row].path} holds no speech." for row in failed[:_FAILURES_NAMED]]
+    causes = [found.errors[row] or f"{_place(found.clips[row])} holds no speech." for row in failed[:_FAILURES_NAMED]]
     if len(failed) == len(found.clips):
         raise CorpusError(f"No clip of {name} can be used. {''.join(causes[:1])}".strip())
     warn_of_damage(zip(found.clips, found.damage, strict=True))
@@ -167,6 +167,10 @@ def usable(found: Features) -> Features:
             "%s: %d of %d clips are left out.\n  %s", name, len(failed), len(found.clips), "\n  ".join(causes + rest)
         )
     return found.rows(found.ok)
+
+
+def _place(clip: Clip) -> str:
+    return clip.path if clip.start is None and clip.end is None else f"{clip.path} at {clip.start or 0:g} s"
 
 
 def usable_features(whole: Corpus, features: FeatureSet, runtime: Runtime) -> Features:

@@ -30,7 +30,7 @@ class Settings:
     evenness_weight: float = 10.0
     centring_weight: float = 1.5
     # The share of the base's mean score that is taken for a shift is the evenness of its predictions to this power.
-    shift_power: float = 15.0
+    shift_power: float = 20.0
     # A rare class keeps this mean probability, and `rare_release` times the cube of the one that the base gives it.
     rare_share: float = 0.01
     rare_release: float = 16.0

@@ -92,7 +92,7 @@ def adapt_unlabelled(
         )
     weights = softmax(np.array(log_odds))
     # Evidence of several emotions is also evidence that the base's lean toward one of them is a shift.
-    candidates[0] = cautious - (1 - weights[0]) * (1 - shifted) * lean
+    candidates[0] = cautious - (1 - weights[0]) ** 2 * (1 - shifted) * lean
     return Unlabelled(np.tensordot(weights, np.array(candidates), 1), cautious, float(1 - weights[0]))
 
 
