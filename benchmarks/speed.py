@@ -70,6 +70,7 @@ def peers(corpus, options):
     print_header(f"command, on {len(sounds)} clips", "peer", "ours, seconds", "the peer's", "ratio")
     for command, runs, name, peer in (
         ("predict", 1, "transformers' whisper-small encoder", whisper_seconds),
+        ("predict --model fast", 1, "the same", whisper_seconds),
         ("features --features emobase988", 3, "opensmile-python, as if on every core", opensmile_seconds),
     ):
         ours = min(seconds_of(partial(run, f"{command} all.csv --no-cache -o out.csv --force")) for _ in range(runs))
@@ -250,7 +251,8 @@ def main():
     parser.add_argument("--clips", type=int, default=15, help="the usual size. Default: %(default)s")
     options = parser.parse_args()
     corpus = emotune.corpus(options.manifest.resolve())
-    emotune.load().prepare()
+    for name in (None, "fast"):
+        emotune.load(name).prepare()
     encoders = cache_folder().resolve() / "encoders"
     compileall.compile_dir(Path(emotune.__file__).parent, quiet=1)  # As pip does when it installs a package.
     with tempfile.TemporaryDirectory() as work, chdir(work):
