@@ -20,6 +20,7 @@ from emotune.records.runtime import Runtime
 
 # Enough to learn what degradations do, and little beside extracting a large corpus.
 _DISTORTED_A_CORPUS, _DISTORTED_IN_ALL = 400, 2000
+_CLIPS_A_DISTORTED = 4
 # Fewer clips tell neither what varies in ordinary speech nor where most of it lies.
 _FEWEST_BACKGROUND_CLIPS = 50
 
@@ -65,7 +66,7 @@ def train_model(
             f"The background {background.corpus.name} has {len(background.clips)} clips of speech. "
             f"Give at least {_FEWEST_BACKGROUND_CLIPS}, from many voices and microphones."
         )
-    data = source_rows(method, parts, classes, runtime, blend_votes=background is not None)
+    data = source_rows(method, parts, classes, runtime, everyday=background is not None)
     if background is not None:
         data = replace(data, background=background.values.astype(np.float32), rare=rare_classes(classes))
     return _model(name, method.build(data, runtime.progress), parts, classes, background)
@@ -80,10 +81,13 @@ def base_model(name: str, parts: Sequence[Features], seed: int, runtime: Runtime
 
 
 def source_rows(
-    method: Method, parts: Sequence[Features], classes: Sequence[str], runtime: Runtime, *, blend_votes: bool = False
+    method: Method, parts: Sequence[Features], classes: Sequence[str], runtime: Runtime, *, everyday: bool = False
 ) -> TrainingSet:
-    """The corpora as one training set, with what degraded audio does to some clips if the method learns from that."""
-    data = joined(*(part.training_set(classes, domain, blend_votes=blend_votes) for domain, part in enumerate(parts)))
+    """The corpora as one training set, with what degraded audio does to some clips if the method learns from that.
+
+    A model of `everyday` speech will meet any microphone, so it gets more degraded copies.
+    """
+    data = joined(*(part.training_set(classes, domain, blend_votes=everyday) for domain, part in enumerate(parts)))
     data, features = replace(data, features=data.features.astype(np.float32, copy=False)), parts[0].feature_set
     if features.columns is not None or not method.uses_distortions:
         return data
@@ -91,7 +95,8 @@ def source_rows(
     for part in parts:
         # Chosen by fingerprint, so that the sample stays when the clips are reordered or relabelled.
         order = np.lexsort(part.fingerprints[:, ::8].T)
-        rows += (first + order[: min(_DISTORTED_A_CORPUS, -(-_DISTORTED_IN_ALL // len(parts)))]).tolist()
+        share = len(order) if everyday else -(-len(order) // _CLIPS_A_DISTORTED)
+        rows += (first + order[: min(share, _DISTORTED_A_CORPUS, -(-_DISTORTED_IN_ALL // len(parts)))]).tolist()
         first += len(part.clips)
     clips = [clip for part in parts for clip in part.clips]
     found = extract([clips[row] for row in rows], extractor_of(features, runtime), runtime, screen=False, distort=True)
