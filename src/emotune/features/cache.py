@@ -97,7 +97,7 @@ class FeatureCache:
 
 def _encoders() -> list[Path]:
     folder = cache_folder() / "encoders"
-    return [*folder.glob("*"), *cache_folder().glob("compiled/*/*")]
+    return [*folder.glob("*"), *cache_folder().glob("compiled/**/*.nb?")]
 
 
 def _used_bytes(database: sqlite3.Connection) -> int:

@@ -67,8 +67,16 @@ def windowed(frames: np.ndarray, window: np.ndarray, size: int) -> np.ndarray:
 
 def power_spectrum(padded: np.ndarray) -> np.ndarray:
     """Squared magnitudes of `windowed` frames, shaped (frames, size // 2 + 1)."""
-    power = np.abs(np.fft.rfft(padded, norm="forward"))
-    return np.square(power, out=power)
+    return _squared_magnitudes(np.fft.rfft(padded, norm="forward"))
+
+
+@compiled_in_order
+def _squared_magnitudes(spectra: np.ndarray) -> np.ndarray:
+    power = np.empty(spectra.shape, np.float32)
+    for row in range(len(spectra)):
+        for i in range(spectra.shape[1]):
+            power[row, i] = spectra[row, i].real ** 2 + spectra[row, i].imag ** 2
+    return power
 
 
 def bin_frequencies(size: int) -> np.ndarray:

@@ -1,9 +1,11 @@
 """What the compiled inner loops share: their decorator, products whose rounding is fixed, and refining a peak."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -17,6 +19,8 @@ from emotune.records.runtime import cache_folder
 _REORDERING = {"reassoc", "contract", "nsz", "arcp"}
 SINC_REACH = 8
 _STEPS = 8
+# Numba notices a change only in a function's own file. Code stored with an older callee would be wrong, or crash.
+_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:16]
 
 
 class _MachineCode(FunctionCache):
@@ -45,7 +49,7 @@ def compiled(function: Callable[..., Any], *, reorder: bool = True) -> Callable[
     with suppress(OSError, RuntimeError):
         cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         if os.access(cache_folder(), os.W_OK):
-            config.CACHE_DIR = users_choice or str(cache_folder() / "compiled")
+            config.CACHE_DIR = users_choice or str(cache_folder() / "compiled" / _SOURCES)
             dispatcher.enable_caching()
             dispatcher._cache = _MachineCode(function)
     config.CACHE_DIR = users_choice
