@@ -83,7 +83,6 @@ class RidgeAdapter:
             base.prototypes[used],
             self._learned_on,
             self._rare[known] if usable else np.zeros(len(used), bool),
-            float(np.average(self._centring, weights=self._speakers.counts)),
             settings,
         )
         self._design = design_matrix(self._learned_on, found, settings)

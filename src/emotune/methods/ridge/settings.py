@@ -26,9 +26,8 @@ class Settings:
     slope: float = 33.0
     chance: float = 1.4
     small_sample: float = 3.0
-    # They also rise with the evenness of the base's predictions, and with the share of clips whose speaker is centred.
+    # They also rise with the evenness of the base's predictions.
     evenness_weight: float = 10.0
-    centring_weight: float = 1.5
     # The share of the base's mean score that is taken for a shift is the evenness of its predictions to this power.
     shift_power: float = 20.0
     # A rare class keeps this mean probability, and `rare_release` times the cube of the one that the base gives it.

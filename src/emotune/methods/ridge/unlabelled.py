@@ -60,13 +60,11 @@ def adapt_unlabelled(
     prototypes: np.ndarray,
     components: Components,
     rare: np.ndarray,
-    centring: float,
     settings: Settings,
 ) -> Unlabelled:
     """Average the base's scores, self-training in the common classes, and self-training in all classes.
 
-    `scores` are `base_scores` (clips, classes) less what is known to be a shift. Speakers are centred in
-    them, by `centring` on average.
+    `scores` are `base_scores` (clips, classes) less what is known to be a shift.
     """
     cautious = base_scores + _rare_bias(base_scores, rare, settings)
     # If the predictions are nearly even, the mix probably is, and what leaning remains is a shift of the audio.
@@ -87,8 +85,6 @@ def adapt_unlabelled(
         log_odds.append(
             settings.slope * (softmax(settings.slope * agreement) @ agreement - settings.chance / used.sum())
             + settings.evenness_weight * (evenness(pseudo_labels(start, settings).mean(axis=0)) - _USUAL_EVENNESS)
-            # Once speakers are centred, groups that are not emotions agree less with the base.
-            + settings.centring_weight * centring
         )
     weights = softmax(np.array(log_odds))
     # Evidence of several emotions is also evidence that the base's lean toward one of them is a shift.
