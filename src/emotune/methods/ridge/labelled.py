@@ -54,7 +54,7 @@ def adapt_labelled(
     after = kept + correction
     learned = spread(correction) ** 2 / (spread(correction) ** 2 + spread(kept) ** 2)
     # Self-training would split a class that has most of the clips, unless the audio says that the mix is even.
-    weight = learned * evenness(pseudo_labels(after, settings).mean(axis=0)) ** 4
+    weight = learned * evenness(pseudo_labels(after, settings).mean(axis=0)) ** 10
     weight += unlabelled.trust * counts.sum() / (counts.sum() + settings.half_labels)
     # A new class has nothing else to go by.
     weight += settings.new_class_weight * counts[~unlabelled.scores[:, used].any(axis=0)].sum() / counts.sum()
