@@ -1,5 +1,6 @@
 """Extraction on a Dask cluster. The workers read and hash the audio, and the client keeps the cache."""
 
+import gc
 import logging
 import os
 import time
@@ -148,6 +149,8 @@ def _connect(address: str) -> Any:
     try:
         if not address.strip():
             raise ValueError("the address is empty")
+        # A client that failed earlier takes Dask's lock when it is collected, which would stall this one's start.
+        gc.collect()
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError, TypeError, AssertionError) as error:
         raise OptionError(

@@ -1,5 +1,6 @@
 """A real scheduler and real workers, each a process of its own on loopback."""
 
+import gc
 import json
 import os
 import subprocess
@@ -49,6 +50,7 @@ class Loopback:
 
         self.workers = [worker for worker in self.workers if worker.poll() is None]
         self.add_workers(count - len(self.workers))
+        gc.collect()  # As emotune does before it connects.
         with Client(self.address, set_as_default=False) as client:
             client.wait_for_workers(count, timeout=120)
             self._wait(lambda: not any(client.processing().values()))
