@@ -1,4 +1,4 @@
-"""The accuracy tables of docs/benchmarks.md and docs/methods.md, in Markdown. Exits with 1 if a row is below its limit.
+"""The accuracy tables behind docs/benchmarks.md, in Markdown. Exits with 1 if a row is below its limit.
 
     python benchmarks/accuracy.py MANIFESTS [--only default,safety] [--model fast] [--features NAME]
 
