@@ -44,7 +44,7 @@ def test_stored_models_of_format_1_still_open_and_agree(name, examples):
     assert found == pytest.approx(expected, abs=0.05 if name == "whisper" else 1e-4)
 
 
-@pytest.mark.parametrize("name", ["adapted", "final", "ratings", "svm", "whisper"])
+@pytest.mark.parametrize("name", ["adapted", "final", "ratings", "svm", "voices", "whisper"])
 def test_stored_models_of_format_2_still_open_and_agree(name, examples):
     """These are never made again either."""
     inputs = examples / "clips" / "009.opus" if name == "whisper" else STORED_2 / "table.csv"
@@ -52,6 +52,10 @@ def test_stored_models_of_format_2_still_open_and_agree(name, examples):
     expected = json.loads((STORED_2 / "expected.json").read_text())[name]
     assert (found.ratings or found.probabilities) == pytest.approx(expected, abs=0.05 if name == "whisper" else 1e-4)
     assert found.alert == (True if name in ("adapted", "final") else None)
+
+
+def test_a_stored_base_keeps_its_voice_axes():
+    assert emotune.load(STORED_2 / "voices.emotune").base.voice_axes.shape == (4, 4)
 
 
 def test_a_stored_adaptation_is_updated_with_its_clips_and_alert():
