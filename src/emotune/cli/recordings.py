@@ -19,6 +19,7 @@ from emotune.records.runtime import Runtime
 
 if TYPE_CHECKING:
     from emotune.model import Model
+    from emotune.records.document import Document
     from emotune.summaries import Summary
     from emotune.timeline import RecordingResult
 
@@ -90,8 +91,8 @@ def timeline(
         with outputs.writing(plot):
             _write_plot(kept[0], chosen.card.ratings, plot)
     if report:
-        with outputs.writing(report):
-            _write_report(Summary(whole.name, chosen.chosen_classes(classes), chosen.card.alert, tuple(kept)), report)
+        summed = Summary(whole.name, chosen.chosen_classes(classes), chosen.card.alert, tuple(kept))
+        outputs.report(report, _timeline_report(summed))
     for result in kept:
         if not result.segments:
             tell(f"No speech was found in {result.path}.")
@@ -102,9 +103,7 @@ def timeline(
 def summary(
     inputs: _Inputs,
     model: options.Model = None,
-    format: Annotated[
-        str | None, Option(metavar="NAME", help=f"{options.ROW_FORMATS}. Default: by the output's name.")
-    ] = None,
+    format: options.Format = None,
     output: options.Output = None,
     classes: options.Classes = None,
     report: options.Report = None,
@@ -118,12 +117,11 @@ def summary(
 ) -> None:
     """Sum up long recordings, in one row for each speaker in each."""
     from emotune import summaries
-    from emotune.formats.rows import ROW_FORMATS, output_format, write_rows
+    from emotune.formats.rows import output_format
     from emotune.model_file import as_model
-    from emotune.report.html import write_report
     from emotune.report.summary import summary_document
 
-    format = output_format(format, output, ROW_FORMATS, {})
+    format = output_format(format, output)
     check_report_name(report)
     chosen, failures = as_model(model), Failures()
     whole, read = _recordings(inputs, reading, None)
@@ -135,11 +133,9 @@ def summary(
     outputs = Outputs("summary", force, [output, report], read, [model, *_turns(splitting)])
     found = summaries.summary(whole, model=chosen, classes=classes, splitting=splitting, runtime=runtime)
     deque(failures.told(segment for result in found.recordings for segment in result.segments), 0)
-    with outputs.stream(output) as stream:
-        write_rows(found.rows, stream, format)
+    outputs.rows(output, found.rows, format)
     if report:
-        with outputs.writing(report):
-            write_report(summary_document(found, rank, audio=report_audio), report)
+        outputs.report(report, summary_document(found, rank, audio=report_audio))
     failures.exit()
 
 
@@ -152,17 +148,15 @@ def _write_plot(result: "RecordingResult", ratings: bool, path: Path) -> None:
     write_chart(ratings_chart(name, segments) if ratings else timeline_chart(name, segments, result.seconds), path)
 
 
-def _write_report(summed: "Summary", path: Path) -> None:
+def _timeline_report(summed: "Summary") -> "Document":
     """The timeline of a single recording, or the summary of several."""
-    from emotune.report.html import write_report
     from emotune.report.summary import summary_document
     from emotune.report.timeline import timeline_document
 
     first, *others = summed.recordings
     if others:
-        write_report(summary_document(summed), path)
-    else:
-        write_report(timeline_document(Path(first.path).name, first.segments, first.seconds), path)
+        return summary_document(summed)
+    return timeline_document(Path(first.path).name, first.segments, first.seconds)
 
 
 def _recordings(inputs: list[str], reading: ReadOptions, speaker: str | None) -> tuple[Corpus, list[Corpus]]:
@@ -187,7 +181,8 @@ def _turns(splitting: Splitting) -> list[str]:
 def _annotation_files(recordings: list[str], output: Path | None, suffix: str, single: bool) -> dict[str, Path | None]:
     """Such a file holds one recording, so several go into a folder, in the subfolders that they have themselves."""
     # A folder or manifest gives a folder, also on the day when it holds one recording.
-    if len(recordings) == 1 and not (output and (output.is_dir() or not (single or output.suffix))):
+    to_folder = output is not None and (output.is_dir() or not (single or output.suffix))
+    if len(recordings) == 1 and not to_folder:
         return {recordings[0]: output}
     if output is None or output.suffix or output.is_file():
         raise OptionError(

@@ -38,7 +38,12 @@ def speaker_centring(scores: np.ndarray, speakers: Speakers, settings: Settings)
     means, counts = speakers.means(deviations), speakers.counts
     within = np.sum((deviations - means[speakers.of_row]) ** 2) / max(len(scores) - len(speakers), 1) + 1e-9
     between = np.average(np.maximum(np.sum(means**2, axis=1) / within - 1 / counts, 0), weights=counts)
-    return np.round((1 - 1 / counts) / (1 + (between / settings.speaker_ratio) ** 8), 2)
+    return np.round((1 - 1 / counts) * _share_of_voice(between, settings), 2)
+
+
+def _share_of_voice(ratio: float, settings: Settings) -> float:
+    """From 1 down to 0, as the `ratio` of the variance between speakers to that within them grows."""
+    return float(1 / (1 + (ratio / settings.speaker_ratio) ** 8))
 
 
 def voice_centring(
@@ -51,7 +56,7 @@ def voice_centring(
     # Voices also sound alike when their emotions are, so what the pseudo-labels explain of them is taken out.
     labels = pseudo_labels(deviations, settings)
     residuals = voices - labels @ np.linalg.lstsq(labels, voices, rcond=1e-4)[0]
-    return round(float(1 / (1 + (ratio / settings.speaker_ratio) ** 8)), 2), LikeVoices(residuals, sample)
+    return round(_share_of_voice(ratio, settings), 2), LikeVoices(residuals, sample)
 
 
 def adapt_unlabelled(
