@@ -11,6 +11,7 @@ from emotune.methods.adapter import Adapter
 from emotune.methods.estimator import AdaptiveRidge
 from emotune.methods.heads import NEW_CLASS
 from emotune.methods.training_set import UNLABELLED, TrainingSet, one_hot
+from emotune.scoring.protocols import without_labels
 from tests.methods.ridge.worlds import MEANS, WIDTH, corpus, uar
 
 BASE = AdaptiveRidge().build(corpus(1, np.arange(960) % 4, np.arange(960) // 24))
@@ -59,6 +60,16 @@ def test_calls_keep_their_angry_turns(seed):
 @pytest.mark.parametrize("seed", range(2, 5))
 def test_a_target_of_one_emotion_is_left_alone(seed):
     changes = [np.diff(before_and_after(corpus(seed, np.full(240, label), voices=0.4))) for label in range(4)]
+    assert np.mean(changes) >= -0.02
+
+
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_a_base_that_is_too_sure_of_itself_leaves_a_target_of_one_emotion_alone(seed):
+    sure, changes = replace(BASE, temperatures=tuple(each / 5 for each in BASE.temperatures)), []
+    for label in range(4):
+        target = corpus(seed, np.full(240, label), voices=0.4)
+        adapter = Adapter(sure, target, np.arange(4))
+        changes.append(uar(without_labels(adapter), target.labels) - uar(adapter.unadapted(), target.labels))
     assert np.mean(changes) >= -0.02
 
 

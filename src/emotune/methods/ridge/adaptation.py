@@ -89,7 +89,7 @@ class RidgeAdapter:
         to_classes = np.eye(len(known))[known] if usable else np.zeros((len(used), len(known)))
         self._on_points = on_points @ to_classes
         self._unlabelled = found._replace(scores=centred(found.scores) @ to_classes)
-        accuracy = mean_confidence(found.cautious[self._order[:_SAMPLE]] * familiarity) if usable else 1 / len(known)
+        accuracy = mean_confidence(scores[self._order[:_SAMPLE]] * familiarity) if usable else 1 / len(known)
         # Real speech is mostly neutral, so a base that finds it so is right more often than it expects.
         neutral = np.mean(self._unlabelled.scores.argmax(axis=1) == target.neutral) * familiarity
         self._accuracy = self._improved(accuracy, max(found.trust, float(4 * neutral - 3)) * usable)
@@ -129,7 +129,7 @@ class RidgeAdapter:
 
     def _improved(self, accuracy: float, share: float) -> float:
         """The accuracy to expect once `share` of the scores rests on the target itself. A small share gains little."""
-        return accuracy + share**1.5 * max(self._settings.trusted_accuracy - accuracy, 0)
+        return accuracy + share**2 * max(self._settings.trusted_accuracy - accuracy, 0)
 
     def _linear(self, scores: np.ndarray) -> _Linear:
         """Fit the target's `scores` (clips, classes) with a linear function that serves for new clips too.
@@ -137,7 +137,7 @@ class RidgeAdapter:
         It is a ridge regression of their change from the base's, by generalised least squares: the base's own space is
         all but free, and the principal components, which cover only the target, make up the rest.
         """
-        coordinates, penalty = self._components.coordinates, self._settings.penalty / 3 * len(scores)
+        coordinates, penalty = self._components.coordinates, self._settings.penalty / 6
         middle = self._points.mean(axis=0)
         speaker_means = self._speaker_means[self._speakers.of_row]
         free = np.hstack([self._points - middle, speaker_means, np.ones((len(scores), 1))])

@@ -8,7 +8,7 @@ from emotune.methods.heads import softmax
 from emotune.methods.ridge.components import Components, singular_vectors
 from emotune.methods.ridge.self_training import centred, pseudo_labels, self_train, spread
 from emotune.methods.ridge.settings import Settings
-from emotune.methods.ridge.unlabelled import Unlabelled, evenness
+from emotune.methods.ridge.unlabelled import Unlabelled
 
 # About the standard deviation of one-hot targets, to which scores are scaled.
 _TARGET_SIZE = 1 / 3
@@ -51,19 +51,28 @@ def adapt_labelled(
     targets, before = targets[:, used], centred(unlabelled.scores[:, used])
     counts, size = targets.sum(axis=0), before.std() or 1.0
     kept, correction = _regress(before * _TARGET_SIZE / size, targets, design, settings)
-    after = kept + correction
+    after = (kept + correction) * size / ((kept + correction).std() + 1e-12)
     learned = spread(correction) ** 2 / (spread(correction) ** 2 + spread(kept) ** 2)
     # Self-training would split a class that has most of the clips, unless the audio says that the mix is even.
-    weight = learned * evenness(pseudo_labels(after, settings).mean(axis=0)) ** 10
-    weight += unlabelled.trust * counts.sum() / (counts.sum() + settings.half_labels)
+    even = _evenness(pseudo_labels(after, settings).mean(axis=0)) ** 10
+    enough = counts.sum() / settings.enough_labels
+    weight = (unlabelled.trust + even) * min(enough, 1)
     # A new class has nothing else to go by.
-    weight += settings.new_class_weight * counts[~unlabelled.scores[:, used].any(axis=0)].sum() / counts.sum()
-    # Labels hold it in place, so it may go on for longer.
-    longer = replace(settings, rounds=settings.rounds * 3 // 2)
-    after += min(weight, 1) * (self_train(after, components, 3 * settings.penalty, longer, targets)[0] - after)
+    new = ~unlabelled.scores[:, used].any(axis=0)
+    weight += settings.new_class_weight * counts[new].sum() / counts.sum()
+    # Labels hold it in place, so it may go further from where it starts.
+    freer = replace(settings, penalty=3 * settings.penalty, start_weight=settings.start_weight / 3)
+    after += min(weight, 1) * (self_train(after, components, freer, targets)[0] - after)
+    # Labels are noisy, so a share of the scores so far lasts, unless they lack a class or many labels contradict them.
+    change = 1 if new.any() else (1 - settings.lasting_share * (1 - learned**2)) * min(2 * enough, 1)
     scores = unlabelled.scores.copy()
-    scores[:, used] += after * size / (after.std() + 1e-12) - before
+    scores[:, used] += change * (after * size / (after.std() + 1e-12) - before)
     return scores, learned
+
+
+def _evenness(shares: np.ndarray) -> float:
+    """The entropy of the classes' shares over its maximum: 1 if they are equal, and 0 if one class has all."""
+    return float(-shares @ np.log(shares + 1e-12) / np.log(max(len(shares), 2)))
 
 
 def _regress(

@@ -12,39 +12,43 @@ class Settings:
     # Speakers are half centred when their means vary this much, against the variance within a speaker.
     speaker_ratio: float = 0.8
 
-    # The ridge penalty of self-training, as a share of the target's variance. A third and three times it are tried too.
-    penalty: float = 0.0004
-    rounds: int = 7
-    # The first pseudo-labels come from standardised scores, at this temperature and less this share of their mean.
+    # The ridge penalty of self-training, where the squares of a clip's components add up to 1.
+    penalty: float = 0.15
+    rounds: int = 16
+    # It takes the mean of the scores for a shift of the audio, but only half of it if their spread is this large.
+    sure_spread: float = 2.5
+    # The weights of a clip's first scores, and of what the other clips say of it.
+    start_weight: float = 0.8
+    neighbour_weight: float = 0.65
+    # The first pseudo-labels come from standardised scores at this temperature.
     first_temperature: float = 0.33
-    first_centring: float = 0.5
-    # What is left, in the last round, of the scores that self-training started from.
-    start_weight: float = 0.25
 
     # The log-odds that self-training found emotions rise by `slope` with its agreement with the base. They are even at
     # an agreement of `chance` / classes + `small_sample` * classes / clips.
     slope: float = 33.0
-    chance: float = 1.4
+    chance: float = 1.15
     small_sample: float = 3.0
-    # They also rise with the evenness of the base's predictions.
-    evenness_weight: float = 10.0
-    # The share of the base's mean score that is taken for a shift is the evenness of its predictions to this power.
-    shift_power: float = 20.0
+    # They fall as the base's scores lean toward some classes.
+    leaning_weight: float = 13.0
+    # Where they lean little, this share of their mean is taken for a shift, even without self-training.
+    shift_share: float = 0.3
     # A rare class keeps this mean probability, and `rare_release` times the cube of the one that the base gives it.
-    rare_share: float = 0.01
-    rare_release: float = 16.0
+    rare_share: float = 0.003
+    rare_release: float = 8.0
 
     # In the regression on labels: the prior variances of the scores so far and of the constant, where the components
     # together have 1, and the power of its variance by which each component is weighted.
-    score_variance: float = 0.3
-    constant_variance: float = 3.0
-    emphasis: float = 0.1
+    score_variance: float = 0.6
+    constant_variance: float = 1.5
+    emphasis: float = 0.2
     # How many labels the most typical clips of a class without any are worth.
     typical_weight: float = 0.3
-    # With this many labels, self-training from them replaces half of self-training without them.
-    half_labels: float = 5.0
+    # Self-training from this many labels has its full weight. Half as many are needed to overrule the scores so far.
+    enough_labels: float = 25.0
     # It also weighs this much for the share of the labels that are of new classes.
     new_class_weight: float = 2.0
+    # The share of the scores so far that lasts, where labels bear them out.
+    lasting_share: float = 0.55
 
     # The accuracy of self-training that found emotions, and how many held-out labels an expected accuracy is worth.
     trusted_accuracy: float = 0.88

@@ -10,21 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from emotune.methods.heads import softmax
-from emotune.methods.ridge.components import Components
-from emotune.methods.ridge.self_training import centred, class_means, pseudo_labels, self_train, whitened
+from emotune.methods.ridge.components import Components, singular_vectors
+from emotune.methods.ridge.self_training import centred, class_means, pseudo_labels, self_train
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.voices import LikeVoices
 
-# About the evenness of a base's predictions on a new corpus of evenly mixed classes.
-_USUAL_EVENNESS = 0.85
+# On a new corpus of evenly mixed classes, about this share of the squared scores is their mean.
+_USUAL_LEANING = 0.2
+# The mean score of this many clips is half noise.
+_FEW_CLIPS = 30
 
 
 class Unlabelled(NamedTuple):
-    """`scores` (clips, classes), of which self-training gave the share `trust`, and the `cautious` ones the rest."""
+    """`scores` (clips, classes), of which self-training gave the share `trust`."""
 
     scores: np.ndarray
-    cautious: np.ndarray
     trust: float
 
 
@@ -72,34 +73,29 @@ def adapt_unlabelled(
     `scores` are `base_scores` (clips, classes) less what is known to be a shift.
     """
     cautious = base_scores + _rare_bias(base_scores, rare, settings)
-    # If the predictions are nearly even, the mix probably is, and what leaning remains is a shift of the audio.
-    common, lean = centred(base_scores[:, ~rare]), np.zeros(len(rare))
-    lean[~rare] = common.mean(axis=0)
-    shifted = evenness(pseudo_labels(common, settings).mean(axis=0)) ** settings.shift_power
-    cautious -= shifted * lean
+    # A slight lean toward some classes is partly a shift of the audio. A strong one may be all the target's emotion.
+    common = centred(base_scores[:, ~rare])
+    shift = settings.shift_share * np.exp(-_leaning(common, settings)) * len(common) / (len(common) + _FEW_CLIPS)
+    cautious[:, ~rare] -= shift * common.mean(axis=0)
     candidates, log_odds = [cautious], [0.0]
     for used in (~rare, np.ones_like(rare))[: 1 + rare.any()]:
         if used.sum() < 2:
             continue
         start = centred(scores[:, used])
-        runs = [self_train(start, components, settings.penalty * step, settings) for step in (1 / 3, 1, 3)]
+        refined, labels = self_train(start, components, settings)
         candidate = scores.copy()
-        candidate[:, used] += np.mean([refined for refined, _ in runs], axis=0) - start
+        candidate[:, used] += refined - start
         candidates.append(candidate + _rare_bias(candidate, ~used, settings))
-        agreement = np.array([_agreement(labels, start, prototypes[used], settings) for _, labels in runs])
-        log_odds.append(
-            settings.slope * (softmax(settings.slope * agreement) @ agreement - settings.chance / used.sum())
-            + settings.evenness_weight * (evenness(pseudo_labels(start, settings).mean(axis=0)) - _USUAL_EVENNESS)
-        )
+        agreement = _agreement(labels, start, prototypes[used], settings) - settings.chance / used.sum()
+        log_odds.append(settings.slope * agreement - _leaning(start, settings))
     weights = softmax(np.array(log_odds))
-    # Evidence of several emotions is also evidence that the base's lean toward one of them is a shift.
-    candidates[0] = cautious - (1 - weights[0]) ** 2 * (1 - shifted) * lean
-    return Unlabelled(np.tensordot(weights, np.array(candidates), 1), cautious, float(1 - weights[0]))
+    return Unlabelled(np.tensordot(weights, np.array(candidates), 1), float(1 - weights[0]))
 
 
-def evenness(shares: np.ndarray) -> float:
-    """The entropy of the classes' shares over its maximum: 1 if they are equal, and 0 if one class has all."""
-    return float(-shares @ np.log(shares + 1e-12) / np.log(max(len(shares), 2)))
+def _leaning(scores: np.ndarray, settings: Settings) -> float:
+    """Evidence, in log-odds, that one emotion fills the target: much of the centred `scores` is then their mean."""
+    share = np.mean(scores.mean(axis=0) ** 2) / (np.mean(scores**2) + 1e-18)
+    return settings.leaning_weight * max(float(share) - _USUAL_LEANING, 0)
 
 
 def _agreement(labels: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, settings: Settings) -> float:
@@ -108,7 +104,7 @@ def _agreement(labels: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, s
     It is the share of the variance in the base's space that they explain (the mean squared canonical correlation),
     times the cubed cosine between the layout of their means and that of the base's prototypes.
     """
-    points = whitened(scores)
+    points = singular_vectors(scores - scores.mean(axis=0))[1] * np.sqrt(len(scores))
     explained = labels.mean(axis=0) @ np.sum(class_means(labels, points) ** 2, axis=1) / max(points.shape[1], 1)
     prototypes = prototypes - prototypes.mean(axis=0)
     means = class_means(labels, scores - scores.mean(axis=0)) @ np.linalg.pinv(prototypes.T, 1e-4)
