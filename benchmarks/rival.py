@@ -21,6 +21,7 @@ from functools import partial
 from pathlib import Path
 
 from emotune import load
+from emotune.features.extractor import DEFAULT_FEATURES
 from emotune.formats.corpus import read_corpus
 from emotune.records.clips import Clip
 from emotune.records.runtime import cache_folder, usable_cores
@@ -121,7 +122,7 @@ def main() -> None:
     python = install(folder)
     load().prepare()
     tools = {
-        "emotune": partial(ours, "whisper-small"),
+        "emotune": partial(ours, DEFAULT_FEATURES),
         "emotune-emobase": partial(ours, "emobase988"),
         "opensmile": partial(nkululeko, python, "os", "standard"),
         "opensmile-by-speaker": partial(nkululeko, python, "os", "speaker"),

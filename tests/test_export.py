@@ -22,7 +22,8 @@ from emotune import onnx_export
 from emotune.audio.decode import decode
 from emotune.cli.export import export as command
 from emotune.features.conditioning import conditioned_windows
-from emotune.features.extractor import get_extractor
+from emotune.features.extractor import DEFAULT_FEATURES, FAST_FEATURES, get_extractor
+from emotune.features.variants import VARIANTS
 from emotune.features.whisper.graph import Nodes
 from emotune.features.whisper.window import window
 from emotune.model import Alert, FeatureSet
@@ -127,16 +128,14 @@ bursts = st.lists(
 )
 
 
-@pytest.fixture(scope="module", params=[(80, False), (128, False), (80, True)])
+@pytest.fixture(scope="module", params=["whisper-small", "whisper-large-v3", DEFAULT_FEATURES, FAST_FEATURES])
 def front_end(request):
-    graph = Nodes()
+    graph, variant = Nodes(), VARIANTS[request.param]
     sound, gain = onnx_export._conditioned(
-        graph, onnx_export._without_noisy_ends(graph) if request.param[1] else "samples"
+        graph, onnx_export._without_noisy_ends(graph) if variant.trimmed else "samples"
     )
     levelled = graph.op("Mul", sound, gain)
-    return request.param, partial_session(
-        graph, levelled, *onnx_export._window(graph, levelled, *request.param).values()
-    )
+    return variant, partial_session(graph, levelled, *onnx_export._window(graph, levelled, variant).values())
 
 
 @given(bursts, st.integers(0, 2000))
@@ -144,12 +143,12 @@ def front_end(request):
 @example([(0, 1, 1)], 0)
 @example([(0, 900, 1), (8399, 900, 1), (8400, 900, 1), (8401, 900, 1)], 0)
 def test_the_encoder_gets_what_numpy_gives_it(front_end, bursts, tail):
-    ((mels, halved), run), random = front_end, np.random.default_rng(0)
+    (variant, run), random = front_end, np.random.default_rng(0)
     parts = [np.r_[np.zeros(pause), level * random.choice([-1, 1], length)] for pause, length, level in bursts]
     samples = np.concatenate([*parts, np.zeros(tail)], dtype=np.float32)
-    (sound,), (levelled, *fields) = conditioned_windows(samples, not halved), run(samples)
+    (sound,), (levelled, *fields) = conditioned_windows(samples, not variant.trimmed), run(samples)
     np.testing.assert_allclose(levelled, sound, rtol=1e-6, strict=True)
-    for found, expected in zip(fields, window(sound, mels, halved), strict=True):
+    for found, expected in zip(fields, window(sound, variant), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-6, strict=True)
 
 

@@ -11,7 +11,7 @@ import pytest
 from safetensors.numpy import save_file
 
 import emotune
-from emotune.features.extractor import get_extractor
+from emotune.features.extractor import DEFAULT_FEATURES, get_extractor
 from emotune.features.variants import VARIANTS
 from emotune.records.runtime import no_progress
 from tests.features import hub_server
@@ -48,7 +48,7 @@ def outside_the_cache(home):
 
 
 def test_a_prediction_writes_only_to_the_cache(python, home, examples):
-    encoder = get_extractor("whisper-small")
+    encoder = get_extractor(DEFAULT_FEATURES)
     encoder.prepare(no_progress)
     (home / CACHE / "encoders").mkdir(parents=True)
     shutil.copy(encoder.graph_path, home / CACHE / "encoders")

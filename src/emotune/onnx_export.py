@@ -117,7 +117,7 @@ def _metadata(model: Model, classes: tuple[str, ...], speaker: str | None) -> di
 def _features(graph: Nodes, encoder: GraphProto, variant: Variant) -> str:
     """The mean of the encoder's output over equal windows, as in `WhisperEncoder`."""
     op, body = graph.op, Nodes("window_")
-    sound, gain = _conditioned(graph, _without_noisy_ends(graph) if variant.halved else "samples")
+    sound, gain = _conditioned(graph, _without_noisy_ends(graph) if variant.trimmed else "samples")
     total = op("Shape", sound)
     count = op("Div", op("Add", total, conditioning.WINDOW - 1), conditioning.WINDOW)
     shortest, longer = op("Div", total, count), op("Mod", total, count)
@@ -125,9 +125,7 @@ def _features(graph: Nodes, encoder: GraphProto, variant: Variant) -> str:
         body.op("Add", body.op("Mul", number, shortest), body.op("Min", number, longer))
         for number in ("number", body.op("Add", "number", 1))
     )
-    for name, value in _window(
-        body, body.op("Mul", body.op("Slice", sound, start, end), gain), variant.mels, variant.halved
-    ).items():
+    for name, value in _window(body, body.op("Mul", body.op("Slice", sound, start, end), gain), variant).items():
         body.nodes.append(helper.make_node("Identity", [value], [name]))
     go_on = body.op("Identity", "going")
     loop = helper.make_graph(
@@ -204,10 +202,10 @@ def _sounds(graph: Nodes, padded: str, silence_db: float) -> tuple[str, str]:
     return op("Add", op("Squeeze", op("NonZero", changes), [0]), width // 2), op("Div", power, float(width))
 
 
-def _window(graph: Nodes, sound: str, mels: int, halved: bool) -> dict[str, str]:
+def _window(graph: Nodes, sound: str, variant: Variant) -> dict[str, str]:
     """The fields of `window.window`."""
     op, silent = graph.op, window.FRAMES_TO_SILENCE
-    multiple, stand_ins = (2, window.HALVED_STAND_INS) if halved else (1, window.STAND_INS)
+    multiple, stand_ins = 1 + variant.halved, variant.stand_ins
     frames = op("Mul", op("Add", op("Div", op("Shape", sound), multiple * window.SAMPLES_A_FRAME), 1), multiple)
     own, count = op("Range", 0, op("Squeeze", frames), 1), op("Cast", frames, to=_DOUBLE)
     step = op("Div", op("Sub", window.POSITIONS - 1.0, count), 2.0 * stand_ins)
@@ -215,7 +213,7 @@ def _window(graph: Nodes, sound: str, mels: int, halved: bool) -> dict[str, str]
     bias = op("Cast", op("Log", op("Div", op("Sub", float(window.POSITIONS), count), float(stand_ins))), to=_FLOAT)
     share = op("Cast", op("Div", 1.0, count), to=_FLOAT)
     return {
-        "mel": _log_mel(graph, op("Pad", sound, [0, (silent + 2 + multiple) * window.SAMPLES_A_FRAME]), mels),
+        "mel": _log_mel(graph, op("Pad", sound, [0, (silent + 2 + multiple) * window.SAMPLES_A_FRAME]), variant.mels),
         "sources": op("Concat", own, op("Add", frames, np.full(stand_ins, silent)), axis=0),
         "positions": op("Concat", own, spread, axis=0),
         "key_bias": op("Concat", op("Expand", np.float32(0), frames), op("Expand", bias, [stand_ins]), axis=0),

@@ -13,6 +13,7 @@ from emotune.audio.decode import decode
 from emotune.features.extractor import ACOUSTIC_SETS, get_extractor
 from emotune.records.clips import SAMPLE_RATE, Clip
 
+WHISPERS = "whisper-tiny", "whisper-small", "whisper-small-pruned", "whisper-small-pruned-25hz"
 WAV2VEC = "hf:facebook/wav2vec2-base-960h"
 
 
@@ -29,7 +30,7 @@ def stored(name, extractor):
 
 # Processors differ in the last bit of a float, which int8 activations magnify to about 1 % of the vector. Windows of
 # another length move it by 10 % or more.
-@pytest.mark.parametrize(("name", "share"), [("whisper-tiny", 0.04), ("whisper-small", 0.04), (WAV2VEC, 0.002)])
+@pytest.mark.parametrize(("name", "share"), [*((name, 0.04) for name in WHISPERS), (WAV2VEC, 0.002)])
 def test_an_encoder_gives_the_stored_vector_of_its_version(long_clip, name, share):
     if name == WAV2VEC:
         pytest.importorskip("transformers")

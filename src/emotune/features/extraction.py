@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from emotune.features.analysis import SCREENING_VERSION, Analysis, Job, judged, speech_classifier
 from emotune.features.cache import FeatureCache, entry_key, packed, unpacked
-from emotune.features.extractor import DEFAULT_FEATURES, Extractor, require_device
+from emotune.features.extractor import Extractor, require_device
 from emotune.features.workers import Workers
 from emotune.records.clips import Clip
 from emotune.records.runtime import Runtime
@@ -75,8 +75,7 @@ def _plans(
     extractor = workers.extractor
     subject = f"{extractor.name} {extractor.version} {distort}{extractor.arithmetic}" if extractor else ""
     # A screening stops early if the classifier finds speech, so it does not serve another classifier.
-    own = extractor and extractor.name != DEFAULT_FEATURES and speech_classifier(extractor) is not None
-    screening = f"{_SCREENING} {subject}" if own else _SCREENING
+    screening = _SCREENING if speech_classifier(extractor) is None else f"{_SCREENING} {subject}"
     dtype = (extractor or Extractor).dtype
     clip_keys: Iterator[bytes | None] = repeat(None)
     if workers.runtime.cache:

@@ -11,15 +11,13 @@ CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 LOCAL_PREFIX = "whisper:"
 HALVED_AFTER = 4
-# Whisper has 50 frames a second.
-_HALVED = "-25hz"
 # Of the tensors in use, from files whose own SHA-256 was the one that the hub states for the revision.
 _DIGESTS = {
-    "whisper-tiny": "cb00f6695407819a2483e3f7e05e0af1a662e171cc258fe4a1051cb72902f99b",
-    "whisper-base": "62e8f1ae01aca193e9ae58f143f3cc29c16773e64fb9728639d2af992815a3ee",
-    "whisper-small": "1b46584524edf6eb914845c0ebed90d8b19e601a95746f31f085de69ccc7f228",
-    "whisper-medium": "dba000e66775ac250a9b8a2cca78ca3a347cb2b61b822b855ff2559e65b05db5",
-    "whisper-large-v3-turbo": "9b58e9cc9bbba00abb8449e2249d1aa9c8944b35fde02d119a00f522908040fe",
+    "openai/whisper-tiny": "cb00f6695407819a2483e3f7e05e0af1a662e171cc258fe4a1051cb72902f99b",
+    "openai/whisper-base": "62e8f1ae01aca193e9ae58f143f3cc29c16773e64fb9728639d2af992815a3ee",
+    "openai/whisper-small": "1b46584524edf6eb914845c0ebed90d8b19e601a95746f31f085de69ccc7f228",
+    "openai/whisper-medium": "dba000e66775ac250a9b8a2cca78ca3a347cb2b61b822b855ff2559e65b05db5",
+    "openai/whisper-large-v3-turbo": "9b58e9cc9bbba00abb8449e2249d1aa9c8944b35fde02d119a00f522908040fe",
 }
 
 
@@ -27,8 +25,9 @@ _DIGESTS = {
 class Variant:
     """`source` is a hub repository or a folder. `revision` is its commit, or for a folder a hash of the weights.
 
-    A `halved` encoder does less work: it leaves out noise at a clip's ends, and after the layer HALVED_AFTER it goes on
-    with the mean of each pair of frames.
+    Three things save work. A `trimmed` encoder leaves out noise at a clip's ends, and has fewer frames that stand in
+    for padding. A `pruned` one lacks some feed-forward units. A `halved` one goes on after the layer HALVED_AFTER with
+    the mean of each pair of frames, which is 25 a second.
     """
 
     name: str
@@ -38,12 +37,18 @@ class Variant:
     width: int
     heads: int
     mels: int
+    trimmed: bool = False
+    pruned: bool = False
     halved: bool = False
 
     @property
     def digest(self) -> str | None:
         """The SHA-256 of the tensors in use, where it is known."""
-        return _DIGESTS.get(self.name.removesuffix(_HALVED))
+        return None if self.is_local else _DIGESTS.get(self.source)
+
+    @property
+    def stand_ins(self) -> int:
+        return 8 if self.trimmed else 12
 
     @property
     def is_local(self) -> bool:
@@ -72,7 +77,9 @@ _SMALL = _published("small", "973afd24965f72e36ca33b3055d56a652f456b4d", 12, 768
 VARIANTS = {
     variant.name: variant
     for variant in (
-        replace(_SMALL, name=_SMALL.name + _HALVED, halved=True),
+        replace(_SMALL, name="whisper-small-pruned", trimmed=True, pruned=True),
+        replace(_SMALL, name="whisper-small-pruned-25hz", trimmed=True, pruned=True, halved=True),
+        replace(_SMALL, name="whisper-small-25hz", trimmed=True, halved=True),
         _published("tiny", "169d4a4341b33bc18d8881c4b69c2e104e1cc0af", 4, 384),
         _published("base", "e37978b90ca9030d5170a5c07aadb050351a65bb", 6, 512),
         _SMALL,

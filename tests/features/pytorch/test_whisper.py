@@ -10,7 +10,8 @@ from emotune.features.pytorch.whisper import TorchWhisper
 from emotune.features.variants import VARIANTS
 from emotune.features.whisper.checkpoint import load_checkpoint
 from emotune.features.whisper.encoder import WhisperEncoder
-from emotune.features.whisper.graph import build_graph
+from emotune.features.whisper.graph import as_in_int8, build_graph
+from emotune.features.whisper.pruning import pruned
 from emotune.features.whisper.window import window
 from emotune.records.errors import EmotuneError, ModelError
 from emotune.records.runtime import Runtime, no_progress
@@ -49,7 +50,7 @@ def test_a_stand_in_counts_as_many_copies_of_its_frame(torch, tiny_whisper, unro
     """Transformers' own modules, with no bias: each stand-in is really there as often as it is said to count."""
     encoder, gelu = tiny_whisper[0].encoder, torch.nn.functional.gelu
     sound = sounds[0][: 59 * 320]
-    part = window(sound, 80)
+    part = window(sound, unrounded.variant)
     copies = np.exp(part.key_bias).round().astype(int)
     assert copies.sum() == 1500
     with torch.no_grad():
@@ -70,15 +71,31 @@ def test_it_agrees_with_int8_also_past_one_window(int8, floating, sounds):
 
 
 def test_a_halved_encoder_agrees_with_int8_alone_and_in_a_batch(torch, int8, sounds):
-    halved = WhisperEncoder(replace(int8.variant, name="whisper-halved", halved=True))
+    halved = WhisperEncoder(replace(int8.variant, name="whisper-halved", trimmed=True, halved=True))
     halved.graph_path.parent.mkdir(parents=True, exist_ok=True)
     graph = build_graph(halved.variant, load_checkpoint(int8.variant, no_progress), no_progress)
     halved.graph_path.write_bytes(graph.SerializeToString())
-    floating = TorchWhisper(replace(int8.variant, halved=True), int8.version, "cpu")
+    floating = TorchWhisper(replace(int8.variant, trimmed=True, halved=True), int8.version, "cpu")
     with torch.inference_mode():
         together = floating._ready(no_progress).in_batches([floating.frontend(sound)[0] for sound in sounds], 10**5)
     for sound, found in zip(sounds, together, strict=True):
         assert distance(found, halved(sound)) < 0.02 < distance(found, int8(sound))
+
+
+def test_layers_with_different_numbers_of_units_agree_with_int8(int8, sounds):
+    weights, random = load_checkpoint(int8.variant, no_progress), np.random.default_rng(0)
+    pruning = {}
+    for layer in range(int8.variant.depth):
+        kept = random.permutation(len(weights[f"layers.{layer}.fc1.bias"]))[: 4 + 2 * layer]
+        parts = {"kept": kept, "up": random.normal(size=(32, 1)), "down": random.normal(0, 0.1, (1, len(kept)))}
+        pruning |= {f"layers.{layer}.{name}": part for name, part in (parts | {"bias": np.float32(0)}).items()}
+    narrow = pruned(weights, pruning, int8.variant.depth)
+    encoder = WhisperEncoder(replace(int8.variant, name="whisper-narrow"))
+    encoder.graph_path.parent.mkdir(parents=True, exist_ok=True)
+    encoder.graph_path.write_bytes(build_graph(encoder.variant, narrow, no_progress).SerializeToString())
+    floating = TorchWhisper(int8.variant, int8.version, "cpu")
+    floating._weights = lambda progress: as_in_int8(narrow, int8.variant.depth)
+    assert distance(floating(sounds[0]), encoder(sounds[0])) < 0.02 < distance(floating(sounds[0]), int8(sounds[0]))
 
 
 def test_the_weights_are_rounded_as_the_int8_graph_rounds_them(int8, floating, unrounded, sounds):

@@ -37,7 +37,7 @@ def in_use(small_whisper):
 def hub(small_whisper, in_use, tmp_path, monkeypatch):
     variant = replace(variants.local_variant(str(small_whisper[0])), name="whisper-test", source="test/whisper")
     content = b"".join(f"{name}{in_use[name].shape}".encode() + in_use[name].tobytes() for name in sorted(in_use))
-    monkeypatch.setitem(variants._DIGESTS, variant.name, hashlib.sha256(content).hexdigest())
+    monkeypatch.setitem(variants._DIGESTS, variant.source, hashlib.sha256(content).hexdigest())
     with hub_server.serving({variant.revision: small_whisper[0]}) as server:
         hub_server.use(server, tmp_path, monkeypatch)
         server.variant, server.waits, server.encoders = variant, [], tmp_path / "cache/encoders"
@@ -108,7 +108,7 @@ def test_what_has_arrived_can_be_cleared(hub):
 @pytest.mark.parametrize("pinned", [True, False])
 def test_zeroed_weights_are_never_kept(hub, in_use, pinned, monkeypatch):
     if not pinned:
-        monkeypatch.delitem(variants._DIGESTS, hub.variant.name)
+        monkeypatch.delitem(variants._DIGESTS, hub.variant.source)
     hub.lasting_fault = "zeroes"
     with pytest.raises(ModelError, match="damaged"):
         WhisperEncoder(hub.variant).prepare(no_progress)
@@ -118,7 +118,7 @@ def test_zeroed_weights_are_never_kept(hub, in_use, pinned, monkeypatch):
 
 
 def test_a_redirect_to_storage_keeps_the_hubs_hash_and_drops_the_token(hub, small_whisper, in_use, monkeypatch):
-    monkeypatch.delitem(variants._DIGESTS, hub.variant.name)
+    monkeypatch.delitem(variants._DIGESTS, hub.variant.source)
     monkeypatch.setattr("emotune.features.hub.get_token_to_send", lambda _: "hf_example")
     stated = hashlib.sha256((small_whisper[0] / "model.safetensors").read_bytes()).hexdigest()
     with hub_server.serving(hub.commits) as storage:

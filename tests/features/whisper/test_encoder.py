@@ -4,7 +4,7 @@ import pytest
 from emotune import Clip
 from emotune.audio.decode import decode
 from emotune.features.conditioning import condition
-from emotune.features.extractor import get_extractor
+from emotune.features.extractor import DEFAULT_FEATURES, get_extractor
 from emotune.features.variants import VARIANTS
 from emotune.features.whisper.encoder import WhisperEncoder
 from emotune.features.whisper.window import log_mel, window
@@ -26,7 +26,7 @@ def pooled(states, variant, frames):
 @torch.no_grad()
 def through_layers(encoder, variant, samples, stand_ins=True):
     """transformers' own modules, in float32, on the same frames."""
-    part = window(condition(samples)[0], variant.mels)
+    part = window(condition(samples)[0], variant)
     frames = int((part.pooling > 0).sum())
     kept = slice(None if stand_ins else frames)
     gelu = torch.nn.functional.gelu
@@ -82,7 +82,7 @@ def test_published_weights_match_transformers_and_stand_ins_restore_the_padding(
 
 
 def test_several_cores_give_the_same_values(speech):
-    extractor = get_extractor("whisper-small")
+    extractor = get_extractor(DEFAULT_FEATURES)
     for samples in (speech[0], np.concatenate(speech)):
         np.testing.assert_array_equal(extractor.on_cores(samples, 2), extractor(samples))
 

@@ -60,7 +60,7 @@ class TorchEncoder(Extractor):
 
     def __init__(self, variant: Variant, version: str, device: str, piece: Callable[[np.ndarray], Piece]) -> None:
         self.variant, self.name, self.version, self.piece = variant, variant.name, version, piece
-        self.frontend: Frontend = partial(_pieces, piece=piece, noisy_ends=not variant.halved)
+        self.frontend: Frontend = partial(_pieces, piece=piece, noisy_ends=not variant.trimmed)
         self.views = len(variant.pooled_layers)
         self.device = device
         self.batched = device != "cpu"

@@ -15,7 +15,7 @@ from emotune.records.runtime import Progress, cache_folder
 
 
 def _piece(sound: np.ndarray, variant: Variant, precision: str) -> Piece:
-    whole = window(sound, variant.mels, variant.halved)
+    whole = window(sound, variant)
     return Piece(len(whole.sources), whole._replace(mel=whole.mel.astype(precision)))
 
 

@@ -1,6 +1,7 @@
 """Transformers' Whisper layers, run on batches of Windows."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -21,18 +22,19 @@ class WhisperNetwork(Network):
 
     def __init__(self, variant: Variant, weights: Mapping[str, np.ndarray]) -> None:
         super().__init__(variant)
-        config = WhisperConfig(
+        config = partial(
+            WhisperConfig,
             d_model=variant.width,
             encoder_attention_heads=variant.heads,
             decoder_attention_heads=variant.heads,
-            encoder_ffn_dim=len(weights.get("layers.0.fc1.bias", ())),
             attn_implementation="sdpa",  # type: ignore[call-arg]
         )
+        units = (len(weights.get(f"layers.{number}.fc1.bias", ())) for number in range(variant.depth))
         with torch.device("meta"):
             self.conv1 = nn.Conv1d(variant.mels, variant.width, 3)
             self.conv2 = nn.Conv1d(variant.width, variant.width, 3, stride=2)
             self.embed_positions = nn.Embedding(POSITIONS, variant.width)
-            self.layers = nn.ModuleList(WhisperEncoderLayer(config) for _ in range(variant.depth))
+            self.layers = nn.ModuleList(WhisperEncoderLayer(config(encoder_ffn_dim=count)) for count in units)
         self.fill({name: torch.tensor(weight) for name, weight in weights.items()})
 
     def forward(self, inputs: Sequence[Window]) -> Tensor:

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file
 
 from emotune.features.hub import fetch_tensors, fetch_weights, in_hub_cache
 from emotune.features.variants import WEIGHTS_FILE, Variant
+from emotune.features.whisper.pruning import PRUNING, pruned
 from emotune.records.errors import ModelError
 from emotune.records.runtime import Progress
 
@@ -29,7 +31,7 @@ def load_checkpoint(variant: Variant, progress: Progress) -> Checkpoint:
         raise ModelError(f"The weights of {variant.source} are damaged: their SHA-256 is not the publisher's. {remedy}")
     if not checkpoint:
         raise ModelError(f"{variant.source} holds no Whisper encoder. Give a folder that transformers saved.")
-    return checkpoint
+    return pruned(checkpoint, load_file(PRUNING), variant.depth) if variant.pruned else checkpoint
 
 
 def _whole_file(variant: Variant, progress: Progress) -> Path | None:

@@ -54,9 +54,9 @@ class WhisperEncoder(Extractor):
 
     def on_cores(self, samples: np.ndarray, cores: int) -> np.ndarray:
         # One window a call: int8 activation scales are per tensor, so clips in a batch would change each other.
-        session, halved = self._session(cores), self.variant.halved
-        sounds = conditioned_windows(samples, noisy_ends=not halved)
-        windows = (window(sound, self.variant.mels, halved) for sound in sounds)
+        session = self._session(cores)
+        sounds = conditioned_windows(samples, noisy_ends=not self.variant.trimmed)
+        windows = (window(sound, self.variant) for sound in sounds)
         return np.mean([session.run(None, part._asdict())[0] for part in windows], axis=0).ravel()
 
     def prepare(self, progress: Progress) -> None:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from emotune.features.variants import Variant
 from emotune.records.clips import SAMPLE_RATE
 
 POSITIONS = 1500
-STAND_INS, HALVED_STAND_INS = 12, 8
 # Far enough past the clip that neither the analysis window nor the convolutions reach it.
 FRAMES_TO_SILENCE = 3
 FRAME = 400
@@ -35,11 +35,11 @@ class Window(NamedTuple):
     pooling: np.ndarray
 
 
-def window(sound: np.ndarray, mels: int, halved: bool = False) -> Window:
-    """For a `halved` encoder, the clip's frames and the stand-ins each come in pairs."""
-    multiple, stand_ins = (2, HALVED_STAND_INS) if halved else (1, STAND_INS)
+def window(sound: np.ndarray, variant: Variant) -> Window:
+    """For a halved encoder, the clip's frames and the stand-ins each come in pairs."""
+    multiple, stand_ins = 1 + variant.halved, variant.stand_ins
     frames = (len(sound) // (multiple * SAMPLES_A_FRAME) + 1) * multiple
-    mel = log_mel(np.pad(sound, (0, (FRAMES_TO_SILENCE + 2 + multiple) * SAMPLES_A_FRAME)), mels)
+    mel = log_mel(np.pad(sound, (0, (FRAMES_TO_SILENCE + 2 + multiple) * SAMPLES_A_FRAME)), variant.mels)
     spread = np.linspace(frames, POSITIONS - 1, 2 * stand_ins + 1)[1::2].astype(np.int64)
     own, counts = np.arange(frames, dtype=np.int64), (frames, stand_ins)
     return Window(

@@ -24,7 +24,7 @@ _USUAL_SHARE = 0.95
 _BACKGROUND_PENALTY, _RIDGE_BESIDE_BACKGROUND = 1.5, 0.2
 _NEUTRAL_IN_BACKGROUND, _RARE_PRIOR = 0.98, 0.25
 # Emotion is fainter in everyday speech than in any acted corpus that could be held out.
-_EVERYDAY_TEMPERATURE = 1.35
+_EVERYDAY_TEMPERATURE = 1.33
 
 
 @dataclass(frozen=True)
