@@ -37,6 +37,7 @@ ENVELOPE_STEP = 0.25
 VALUES_AT_ONCE = 1 << 17
 
 _LEAST_ENERGY = np.finfo(np.float32).tiny
+_MAGNITUDE_BITS = 2**31 - 1
 _HAMMING = PitchWindow(np.hamming(frames.LONG_FRAME))
 _INTENSITY_WEIGHTS = frames.HAMMING[None] / frames.HAMMING.sum()
 
@@ -110,14 +111,16 @@ def _crossing_rate(block: np.ndarray) -> np.ndarray:
 @compiled
 def _voicing_probability(correlations: np.ndarray) -> np.ndarray:
     """The highest peak of the autocorrelation's magnitude, as a share of the frame's energy."""
-    shares = np.empty(len(correlations), np.float32)
-    for row in range(len(correlations)):
-        r, peak = correlations[row, SHORTEST_VOICING_LAG - 1 : frames.LONG_FFT // 2], np.float32(0)
+    peaks = np.empty(len(correlations), np.float32)
+    # Magnitudes are in the order of their bits, and only a search among integers gets vector instructions.
+    bits, peak_bits = correlations.view(np.int32), peaks.view(np.int32)
+    for row in range(len(bits)):
+        r, peak = bits[row, SHORTEST_VOICING_LAG - 1 : frames.LONG_FFT // 2], 0
         for lag in range(len(r) - 1):
-            if abs(r[lag + 1]) > peak and abs(r[lag + 1]) > abs(r[lag]):
-                peak = abs(r[lag + 1])
-        shares[row] = peak / max(correlations[row, 0], _LEAST_ENERGY)
-    return shares
+            before, height = r[lag] & _MAGNITUDE_BITS, r[lag + 1] & _MAGNITUDE_BITS
+            peak = max(peak, height if height > before else 0)
+        peak_bits[row] = peak
+    return peaks / np.maximum(correlations[:, 0], _LEAST_ENERGY)
 
 
 @compiled

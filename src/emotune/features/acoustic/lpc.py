@@ -88,33 +88,46 @@ def _reciprocal(z: complex) -> complex:
 @compiled
 def line_spectral_frequencies(filters: np.ndarray) -> np.ndarray:
     """For filters of order 8, the 8 angles in (0, pi), ascending, of the roots of A(z) +- z^-9 A(1/z)."""
-    cosines = np.empty((len(filters), 8))
-    for row in range(len(filters)):
-        a = filters[row]
-        for parity in range(2):
-            sign = 1 - 2 * parity
+    cosines, quartics = np.empty((len(filters), 8)), np.empty((4, len(filters)))
+    for parity in range(2):
+        sign = 1 - 2 * parity
+        for row, a in enumerate(filters):
             # Divide out the root at z = -1 or 1. What is left is symmetric, so a quartic in x = 2 cos(angle).
             g1 = a[1] + sign * (a[8] - 1)
             g2 = a[2] + sign * (a[7] - g1)
             g3 = a[3] + sign * (a[6] - g2)
             g4 = a[4] + sign * (a[5] - g3)
-            c1, c2, c3, c4 = g1, g2 - 4, g3 - 3 * g1, g4 - 2 * g2 + 2
-            x = 2.0
-            for index in range(4):
-                # All roots are real, so Newton's method descends from above to the largest.
-                for _ in range(50):
-                    value = (((x + c1) * x + c2) * x + c3) * x + c4
-                    slope = ((4 * x + 3 * c1) * x + 2 * c2) * x + c3
-                    if not slope > 0 or value < 1e-9 * slope:
-                        break
-                    x -= value / slope
+            quartics[:, row] = g1, g2 - 4, g3 - 3 * g1, g4 - 2 * g2 + 2
+        roots = np.full(len(filters), 2.0)
+        for index in range(4):
+            _descend(roots, quartics[0], quartics[1], quartics[2], quartics[3])
+            for row, x in enumerate(roots):
                 cosines[row, 2 * index + parity] = min(1.0, max(-1.0, x / 2))
                 # Swap that root for one at -3, below all others, so that one loop serves every degree.
-                q1 = c1 + x
-                q2 = c2 + x * q1
-                q3 = c3 + x * q2
-                c1, c2, c3, c4 = q1 + 3, q2 + 3 * q1, q3 + 3 * q2, 3 * q3
+                q1 = quartics[0, row] + x
+                q2 = quartics[1, row] + x * q1
+                q3 = quartics[2, row] + x * q2
+                quartics[:, row] = q1 + 3, q2 + 3 * q1, q3 + 3 * q2, 3 * q3
     return np.arccos(cosines)
+
+
+@compiled
+def _descend(roots: np.ndarray, c1: np.ndarray, c2: np.ndarray, c3: np.ndarray, c4: np.ndarray) -> None:
+    """Move each of the `roots` down to the largest root of its quartic, by Newton's method. All roots are real.
+
+    The quartics take each step together, so that none waits for the result of its own division.
+    """
+    for _ in range(50):
+        moving = 0
+        for row in range(len(roots)):
+            x = roots[row]
+            value = (((x + c1[row]) * x + c2[row]) * x + c3[row]) * x + c4[row]
+            slope = ((4 * x + 3 * c1[row]) * x + 2 * c2[row]) * x + c3[row]
+            moves = (slope > 0) & (value >= 1e-9 * slope)
+            roots[row] = x - value / slope if moves else x
+            moving += moves
+        if not moving:
+            break
 
 
 def _band_cosines() -> np.ndarray:
