@@ -32,6 +32,8 @@ from emotune.records.clips import SAMPLE_RATE, Clip
 RUNTIME = emotune.Runtime(progress=ProgressBars())
 SPOKEN = {"commonvoice": 400, "cremad": 250, "emodb": 125, "banglaser": 125}
 SYNTHETIC = 400
+# Refusing speech is the worse mistake, so the boundary lies this share of the way from the middle to the other sounds.
+LENIENCE = 0.1
 
 
 def excerpt(random: Generator, samples: np.ndarray) -> np.ndarray:
@@ -111,7 +113,7 @@ def fit(speech: np.ndarray, other: np.ndarray) -> np.ndarray:
     data = TrainingSet(np.vstack([other, speech]), one_hot(labels, 2), 0 * labels, np.full(len(labels), ""))
     found = fit_discriminant(data, get_extractor(DEFAULT_FEATURES).views, Penalties())
     weights = found.projection[:, 0] / found.prototypes[1, 0]
-    return np.r_[weights, -found.centre @ weights].astype(np.float32)
+    return np.r_[weights, LENIENCE - found.centre @ weights].astype(np.float32)
 
 
 if __name__ == "__main__":
