@@ -62,7 +62,9 @@ class Variant:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return tuple(f"layer{layer}_{unit}" for layer in self.pooled_layers for unit in range(self.width))
+        """A model of tables knows them only by their columns, so those of a cheaper encoder say what it is."""
+        kind = "pruned_" * self.pruned + "halved_" * self.halved
+        return tuple(f"{kind}layer{layer}_{unit}" for layer in self.pooled_layers for unit in range(self.width))
 
     @property
     def depth(self) -> int:

@@ -1,7 +1,11 @@
 import numpy as np
+import pytest
 from safetensors.numpy import load_file
+from typer.testing import CliRunner
 
+import emotune
 from emotune.audio.decode import decode
+from emotune.cli.main import app
 from emotune.features.extractor import DEFAULT_FEATURES, get_extractor
 from emotune.features.variants import VARIANTS
 from emotune.features.whisper.pruning import PRUNING, pruned
@@ -35,3 +39,14 @@ def test_the_default_encoder_describes_clips_as_the_whole_one_does_with_fewer_un
     lost, found = ((each.reshape(len(sounds), 7, -1).var(axis=0).sum(axis=1)) for each in (narrow - whole, whole))
     assert (lost[:3] < 0.1 * found[:3]).all()
     assert lost.sum() < 0.35 * found.sum()
+
+
+def test_a_model_of_the_whole_encoders_tables_refuses_those_of_the_default(examples, tmp_path):
+    whole, default = tmp_path / "whole.npz", tmp_path / "default.npz"
+    for path, name in (whole, "whisper-small"), (default, DEFAULT_FEATURES):
+        arguments = ["features", str(examples / "labels.csv"), "--features", name, "-o", str(path)]
+        assert CliRunner().invoke(app, arguments).exit_code == 0
+    model = emotune.train(whole)
+    assert len(model.predict(whole)) == 48
+    with pytest.raises(emotune.EmotuneError, match="layer4_0"):
+        model.predict(default)
