@@ -14,6 +14,8 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 from parselmouth.praat import call as praat
+from scipy.special import expit, logit
+from scipy.stats import norm
 from typer.testing import CliRunner
 
 import emotune
@@ -245,9 +247,6 @@ def test_a_span_whose_boundary_was_moved_takes_the_place_of_its_segment():
 @given(st.integers(0, 1000), st.sampled_from([0.01, 0.05]))
 def test_a_threshold_keeps_its_rate_with_few_labels_that_are_not_random(seed, rate):
     """Scores are the true posteriors of two Gaussians, so the rate at any threshold is known."""
-    from scipy.special import expit, logit
-    from scipy.stats import norm
-
     random = np.random.default_rng(seed)
     truth = random.random(3000) < 0.1
     points = random.normal(3 * truth)
@@ -258,6 +257,14 @@ def test_a_threshold_keeps_its_rate_with_few_labels_that_are_not_random(seed, ra
     real = norm.sf((logit(threshold) + 4.5 - logit(0.1)) / 3)
     assert low < expected <= rate
     assert rate / 10 < real < min(1.6 * rate, 1.3 * high)
+
+
+def test_an_alert_leaves_room_for_new_speakers_where_that_costs_nothing():
+    random, truth = np.random.default_rng(0), np.arange(1000) % 10 == 0
+    log_odds = random.normal(-4, 0.5, 1000) + 8 * truth
+    known = np.where(np.arange(1000) < 60, truth, np.nan)
+    threshold = logit(threshold_for(expit(log_odds), known, np.arange(1000) // 20, 0.01)[0])
+    assert log_odds[~truth].max() + 2 < threshold < log_odds[truth].min() - 1
 
 
 def test_an_alert_is_stored_aimed_at_raised_and_scored(tmp_path):

@@ -25,8 +25,10 @@ _DRAWS = 400
 # mixed classes tends to overstate a rare one.
 _PRIOR_MEAN, _PRIOR_SPREAD = np.array([0.2, -1.5]), np.array([0.5, 2.0])
 # The chance that the true rate is no higher than the one asked for.
-_SURE = 0.75
+_SURE = 2 / 3
 _TAIL_CLIPS, _LEAST_EXCESS = 30, 1e-3
+# A gap ends under this share of the class, and needs so many of its clips to show.
+_WELL_ABOVE, _FEWEST_OF_CLASS = 0.8, 5
 _FEWEST_CLIPS, _MOST_CLIPS = 20, 5000
 
 
@@ -67,7 +69,7 @@ def place_alert(request: AlertRequest, adapter: Adapter, targets: np.ndarray, he
 def threshold_for(
     scores: np.ndarray, truth: np.ndarray, units: np.ndarray, rate: float
 ) -> tuple[float, float, float, tuple[float, float]]:
-    """The lowest threshold whose false-alarm rate is probably at most `rate`; that rate; the expected one; its bounds.
+    """A threshold whose false-alarm rate is probably at most `rate`; that rate; the expected one; and its bounds.
 
     `truth` is 1 or 0 for a labelled clip and NaN for another. The bounds come from the regression's doubt and from a
     Bayesian bootstrap over the `units`, such as speakers.
@@ -85,6 +87,10 @@ def threshold_for(
     in_tail = np.diff(np.minimum(above, tail), axis=1, prepend=0) / tail
     excess = np.maximum(in_tail @ log_odds - start, _LEAST_EXCESS)
     threshold = np.quantile(start + excess * np.log(tail / rate), _SURE)
+    # New speakers can score higher than any of these, so a gap under the class's own clips is shared.
+    own = np.cumsum(1 - others.mean(axis=0))
+    if own[-1] >= _FEWEST_OF_CLASS:
+        threshold = max(threshold, (threshold + log_odds[np.searchsorted(own, _WELL_ABOVE * own[-1])]) / 2)
     rates = np.exp(np.minimum(np.log(tail) - (threshold - start) / excess, 0))
     low, high = np.percentile(rates, [5, 95]).tolist()
     return max(round(float(scipy.special.expit(threshold)), DECIMALS), 1e-6), rate, float(rates.mean()), (low, high)
