@@ -77,13 +77,17 @@ class RidgeAdapter:
             centring, voices = voice_centring(scores, in_voice_space, self._order[:_SAMPLE], settings)
             shift += centring * voices.means(scores - scores.mean(axis=0))
             self._learned_on = without(self._components, centring * voices.means(self._components.coordinates))
+        # A base is too sure of itself on unfamiliar audio, and would hold self-training back.
+        wary = replace(
+            settings, start_weight=settings.start_weight * familiarity, sure_spread=settings.sure_spread / familiarity
+        )
         found = adapt_unlabelled(
             scores,
             scores - shift,
             base.prototypes[used],
             self._learned_on,
             self._rare[known] if usable else np.zeros(len(used), bool),
-            settings,
+            wary,
         )
         self._design = design_matrix(self._learned_on, found, settings)
         to_classes = np.eye(len(known))[known] if usable else np.zeros((len(used), len(known)))
