@@ -76,7 +76,8 @@ def test_a_base_that_is_too_sure_of_itself_leaves_a_target_of_one_emotion_alone(
 def test_a_base_that_is_too_sure_of_itself_does_not_hold_back_an_unfamiliar_target():
     sure, gains = replace(BASE, temperatures=tuple(each / 4 for each in BASE.temperatures)), []
     for target in (corpus(seed, shift=1.5) for seed in range(2, 8)):
-        adapters = (Adapter(base, target, np.arange(4)) for base in (sure, replace(sure, centre=None)))
+        bases = replace(sure, usual_distance=sure.usual_distance / 2), sure
+        adapters = (Adapter(base, target, np.arange(4)) for base in bases)
         wary, trusting = (uar(without_labels(adapter), target.labels) for adapter in adapters)
         gains.append(wary - trusting)
     assert np.mean(gains) > 0.01

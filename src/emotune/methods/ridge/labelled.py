@@ -59,7 +59,7 @@ def adapt_labelled(
     weight = (unlabelled.trust + even) * min(enough, 1)
     # A new class has nothing else to go by.
     new = ~unlabelled.scores[:, used].any(axis=0)
-    weight += counts[new].sum() / counts.sum()
+    weight += settings.new_class_weight * counts[new].sum() / counts.sum()
     # Labels hold it in place, so it may go further from where it starts.
     freer = replace(settings, penalty=3 * settings.penalty, start_weight=settings.start_weight / 3)
     after += min(weight, 1) * (self_train(after, components, freer, targets)[0] - after)

@@ -45,6 +45,8 @@ class Settings:
     typical_weight: float = 0.3
     # Self-training from this many labels has its full weight. Half as many are needed to overrule the scores so far.
     enough_labels: float = 25.0
+    # It also weighs this much for the share of the labels that are of new classes.
+    new_class_weight: float = 2.0
     # The share of the scores so far that lasts, where labels bear them out.
     lasting_share: float = 0.55
 
