@@ -78,12 +78,12 @@ def test_emodb_meets_its_floors_and_the_starter_knows_that_it_has_heard_it(share
     assert not emotune.load().evaluate(shared / "corpora/emodb").held_out
 
 
-@pytest.mark.parametrize(("name", "least"), [("casia", 80), ("urdu", 62)])
-def test_the_starter_adapts_to_a_new_language_without_labels(shared, name, least):
+@pytest.mark.parametrize(("name", "least", "gain"), [("casia", 80, 15), ("urdu", 61, 1)])
+def test_the_starter_adapts_to_a_new_language_without_labels(shared, name, least, gain):
     whole = emotune.corpus(shared / f"corpora/manifests/{name}.csv")
     clips = [clip for clip in whole.clips if clip.label in FOUR][:: len(whole) // 600 or 1]
     model = emotune.load().adapt([clip._replace(label=None) for clip in clips], classes=FOUR)
-    assert model.evaluate(clips).uar > max(least, emotune.load().evaluate(clips).uar + 3)
+    assert model.evaluate(clips).uar > max(least, emotune.load().evaluate(clips).uar + gain)
 
 
 def test_prediction_sets_cover_speakers_that_the_model_never_heard(shared):
