@@ -18,7 +18,7 @@ from emotune.cli.main import app
 HERE = Path(__file__).parent
 FOUR = "--classes anger,happiness,neutral,sadness"
 PROSODY = "--features prosody204"
-NUMBER = re.compile(r"-?\d+\.\d+(?:e-?\d+)?")
+NUMBER = re.compile(r"-?\d+(?:\.\d+(?:e-?\d+)?|e-\d+)")
 # Whisper runs in int8, which rounds differently on different processors.
 EXACT, INT8 = 2e-3, 0.05
 CASES = {
