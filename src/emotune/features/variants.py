@@ -44,7 +44,7 @@ class Variant:
     @property
     def digest(self) -> str | None:
         """The SHA-256 of the tensors in use, where it is known."""
-        return None if self.is_local else _DIGESTS.get(self.source)
+        return _DIGESTS.get(self.source)
 
     @property
     def stand_ins(self) -> int:

@@ -34,6 +34,13 @@ def unrounded(int8):
     return extractor
 
 
+def built(variant, weights):
+    encoder = WhisperEncoder(variant)
+    encoder.graph_path.parent.mkdir(parents=True, exist_ok=True)
+    encoder.graph_path.write_bytes(build_graph(variant, weights, no_progress).SerializeToString())
+    return encoder
+
+
 def distance(found, expected):
     return np.linalg.norm(np.float32(found) - expected) / np.linalg.norm(np.float32(expected))
 
@@ -71,10 +78,8 @@ def test_it_agrees_with_int8_also_past_one_window(int8, floating, sounds):
 
 
 def test_a_halved_encoder_agrees_with_int8_alone_and_in_a_batch(torch, int8, sounds):
-    halved = WhisperEncoder(replace(int8.variant, name="whisper-halved", trimmed=True, halved=True))
-    halved.graph_path.parent.mkdir(parents=True, exist_ok=True)
-    graph = build_graph(halved.variant, load_checkpoint(int8.variant, no_progress), no_progress)
-    halved.graph_path.write_bytes(graph.SerializeToString())
+    variant = replace(int8.variant, name="whisper-halved", trimmed=True, halved=True)
+    halved = built(variant, load_checkpoint(int8.variant, no_progress))
     floating = TorchWhisper(replace(int8.variant, trimmed=True, halved=True), int8.version, "cpu")
     with torch.inference_mode():
         together = floating._ready(no_progress).in_batches([floating.frontend(sound)[0] for sound in sounds], 10**5)
@@ -90,9 +95,7 @@ def test_layers_with_different_numbers_of_units_agree_with_int8(int8, sounds):
         parts = {"kept": kept, "up": random.normal(size=(32, 1)), "down": random.normal(0, 0.1, (1, len(kept)))}
         pruning |= {f"layers.{layer}.{name}": part for name, part in (parts | {"bias": np.float32(0)}).items()}
     narrow = pruned(weights, pruning, int8.variant.depth)
-    encoder = WhisperEncoder(replace(int8.variant, name="whisper-narrow"))
-    encoder.graph_path.parent.mkdir(parents=True, exist_ok=True)
-    encoder.graph_path.write_bytes(build_graph(encoder.variant, narrow, no_progress).SerializeToString())
+    encoder = built(replace(int8.variant, name="whisper-narrow"), narrow)
     floating = TorchWhisper(int8.variant, int8.version, "cpu")
     floating._weights = lambda progress: as_in_int8(narrow, int8.variant.depth)
     assert distance(floating(sounds[0]), encoder(sounds[0])) < 0.02 < distance(floating(sounds[0]), int8(sounds[0]))

@@ -51,7 +51,7 @@ def adapt_labelled(
     targets, before = targets[:, used], centred(unlabelled.scores[:, used])
     counts, size = targets.sum(axis=0), before.std() or 1.0
     kept, correction = _regress(before * _TARGET_SIZE / size, targets, design, settings)
-    after = (kept + correction) * size / ((kept + correction).std() + 1e-12)
+    after = _scaled(kept + correction, size)
     learned = spread(correction) ** 2 / (spread(correction) ** 2 + spread(kept) ** 2)
     # Self-training would split a class that has most of the clips, unless the audio says that the mix is even.
     even = _evenness(pseudo_labels(after, settings).mean(axis=0)) ** 10
@@ -66,8 +66,12 @@ def adapt_labelled(
     # Labels are noisy, so a share of the scores so far lasts, unless they lack a class or many labels contradict them.
     change = 1 if new.any() else (1 - settings.lasting_share * (1 - learned**2)) * min(2 * enough, 1)
     scores = unlabelled.scores.copy()
-    scores[:, used] += change * (after * size / (after.std() + 1e-12) - before)
+    scores[:, used] += change * (_scaled(after, size) - before)
     return scores, learned
+
+
+def _scaled(scores: np.ndarray, size: float) -> np.ndarray:
+    return scores * size / (scores.std() + 1e-12)
 
 
 def _evenness(shares: np.ndarray) -> float:

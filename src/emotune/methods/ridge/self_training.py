@@ -22,7 +22,7 @@ def self_train(
     """
     coordinates = components.coordinates
     inverse = (1 / (components.energies + settings.penalty)).astype(np.float32)[:, None]
-    leverage = coordinates**2 @ inverse
+    leverage = np.einsum("ij,ij,jk->ik", coordinates, coordinates, inverse)
     # The mean of a base that is sure of itself is the mix of classes, and not a shift of the audio.
     start = centred(scores - scores.mean(axis=0) / (1 + (spread(scores) / settings.sure_spread) ** 2))
     labels = pseudo_labels(start, settings)
