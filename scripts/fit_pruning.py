@@ -2,8 +2,8 @@
 
     python scripts/fit_pruning.py MANIFESTS
 
-MANIFESTS is a folder with commonvoice.csv and banglaser.csv, which no benchmark scores. No label is read. Another
-result gives other features, so it needs new feature sets, starters and speech classifiers.
+MANIFESTS is a folder with commonvoice.csv and banglaser.csv, whose UAR no benchmark scores. No label is read.
+Another result gives other features, so it needs new feature sets, starters and speech classifiers.
 """
 
 import sys
