@@ -8,7 +8,7 @@ import emotune
 
 def test_machine_code_is_not_reused_once_a_function_that_it_calls_has_changed(tmp_path):
     package = shutil.copytree(Path(emotune.__file__).parent, tmp_path / "emotune")
-    script = "from emotune.features.acoustic import pitch; print(pitch._windowed_and_amplitudes.stats.cache_path)"
+    script = "from emotune.features.acoustic import pitch; print(pitch.periodicity.stats.cache_path)"
 
     def folder():
         return subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True).stdout

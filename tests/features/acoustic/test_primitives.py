@@ -9,6 +9,7 @@ from pytest import approx
 from emotune.features.acoustic import frames, lpc
 from emotune.features.acoustic.frames import delta, mfcc, smooth
 from emotune.features.acoustic.kernels import refine_peak
+from emotune.features.acoustic.spectra import spectra
 from tests.features.acoustic.voices import noise
 
 SEEDS = st.integers(0, 2**32 - 1)
@@ -26,8 +27,19 @@ def filters(seed, order):
 
 @given(st.integers(400, 60_000))
 def test_blocks_hold_every_whole_frame_once(length):
-    found = np.concatenate(list(frames.frame_blocks(np.arange(length), 400)))
+    found = np.concatenate([frames.framed(block, 400) for block in frames.blocks(np.arange(length, dtype="f4"), 400)])
     assert np.array_equal(found, np.arange(0, length - 399, 160)[:, None] + np.arange(400))
+
+
+@given(SEEDS, st.integers(1, 70), st.sampled_from([(5, 8), (400, 512), (640, 1024), (1024, 1024)]))
+def test_spectra_and_autocorrelations_are_numpys_at_any_level(seed, count, lengths):
+    random, (length, size) = np.random.default_rng(seed), lengths
+    rows = (random.normal(size=(count, length)) * random.choice([0, 1e-6, 1, 1e6], (count, 1))).astype(np.float32)
+    window = np.hamming(length).astype(np.float32)
+    power = np.abs(np.fft.rfft(rows.astype(float) * window, size)) ** 2
+    expected = power, np.fft.irfft(power)[:, : size // 2 + 1]
+    for found, right in zip(spectra(rows, window, size, True), expected, strict=True):
+        assert (np.abs(found - right) <= 2e-6 * right.max(axis=1, keepdims=True)).all()
 
 
 @given(SEEDS)

@@ -6,7 +6,7 @@ from emotune.features.acoustic import frames
 from emotune.features.acoustic.frames import delta, mfcc, pre_emphasise, quartiles, smooth
 from emotune.features.acoustic.kernels import compiled, dots
 from emotune.features.acoustic.lpc import leading_correlations, levinson, line_spectral_frequencies
-from emotune.features.acoustic.pitch import PitchWindow, track_pitch
+from emotune.features.acoustic.pitch import periodicity, pitch_window, track_pitch
 from emotune.features.extractor import Extractor
 from emotune.records.clips import SAMPLE_RATE
 
@@ -38,7 +38,7 @@ VALUES_AT_ONCE = 1 << 17
 
 _LEAST_ENERGY = np.finfo(np.float32).tiny
 _MAGNITUDE_BITS = 2**31 - 1
-_HAMMING = PitchWindow(np.hamming(frames.LONG_FRAME))
+_HAMMING = pitch_window(np.hamming(frames.LONG_FRAME))
 _INTENSITY_WEIGHTS = frames.HAMMING[None] / frames.HAMMING.sum()
 
 
@@ -65,11 +65,10 @@ class Emobase988(Extractor):
 
 def _contours(samples: np.ndarray) -> np.ndarray:
     """Shaped (26, long frames). A short frame and a long one that start together count as one."""
-    long_blocks = map(_periodicity, frames.frame_blocks(samples, frames.LONG_FRAME))
-    voicing, candidates, amplitudes = map(np.concatenate, zip(*long_blocks, strict=True))
+    blocks = map(_frame_by_frame, frames.blocks(samples, frames.LONG_FRAME))
+    contours, candidates, amplitudes = map(np.concatenate, zip(*blocks, strict=True))
     pitch = track_pitch(candidates, amplitudes)
-    short = np.concatenate([_short_contours(block) for block in frames.frame_blocks(samples, frames.SHORT_FRAME)])
-    return np.vstack([short[: len(pitch)].T, voicing, pitch, _envelope(pitch)], dtype=np.float32)
+    return np.vstack([contours.T, pitch, _envelope(pitch)], dtype=np.float32)
 
 
 @compiled
@@ -78,33 +77,34 @@ def _smoothed_and_deltas(contours: np.ndarray) -> np.ndarray:
     return np.concatenate((smoothed, delta(smoothed)))
 
 
-def _short_contours(block: np.ndarray) -> np.ndarray:
-    emphasised, intensity, spectral_lines, crossings = _from_waveform(block.copy())
-    loudness = (intensity / HEARING_THRESHOLD) ** LOUDNESS_EXPONENT
-    return np.hstack([intensity, loudness, mfcc(emphasised)[:, 1:], spectral_lines, crossings], dtype=np.float32)
-
-
 @compiled
-def _from_waveform(block: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The pre-emphasised frames, and all the short contours that need no spectrum."""
-    emphasised = pre_emphasise(block)
-    spectral_lines = line_spectral_frequencies(levinson(leading_correlations(emphasised, LPC_ORDER)))
-    return emphasised, dots(block * block, _INTENSITY_WEIGHTS), spectral_lines, _crossing_rate(block)
-
-
-def _periodicity(block: np.ndarray) -> tuple[np.ndarray, ...]:
-    _, correlations, candidates, amplitudes = _HAMMING.analyse(block)
-    return _voicing_probability(correlations), candidates, amplitudes
+def _frame_by_frame(block: np.ndarray) -> tuple[np.ndarray, ...]:
+    """All contours but those of F0, shaped (frames, 24), and what `track_pitch` needs to find those."""
+    _, correlations, candidates, amplitudes = periodicity(block, *_HAMMING)
+    short = frames.framed(block, frames.SHORT_FRAME)[: len(amplitudes)]
+    emphasised, intensity = pre_emphasise(short), dots(short * short, _INTENSITY_WEIGHTS)
+    cepstra, filters = mfcc(emphasised), levinson(leading_correlations(emphasised, LPC_ORDER))
+    lines, crossings = line_spectral_frequencies(filters), _crossing_rate(short)
+    voicing = _voicing_probability(correlations)
+    contours = np.empty((len(short), len(CONTOURS) - 2), np.float32)
+    for row, values in enumerate(contours):
+        values[0], values[1] = intensity[row, 0], (intensity[row, 0] / HEARING_THRESHOLD) ** LOUDNESS_EXPONENT
+        for order in range(1, frames.COEFFICIENTS):
+            values[1 + order] = cepstra[row, order]
+        for line in range(LPC_ORDER):
+            values[1 + frames.COEFFICIENTS + line] = lines[row, line]
+        values[-2], values[-1] = crossings[row], voicing[row]
+    return contours, candidates, amplitudes
 
 
 @compiled
 def _crossing_rate(block: np.ndarray) -> np.ndarray:
-    rates = np.empty((len(block), 1))
+    rates = np.empty(len(block))
     for row in range(len(block)):
         crossings = 0
         for i in range(block.shape[1] - 1):
             crossings += (block[row, i] < 0) != (block[row, i + 1] < 0)
-        rates[row, 0] = crossings / block.shape[1]
+        rates[row] = crossings / block.shape[1]
     return rates
 
 

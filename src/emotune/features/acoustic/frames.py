@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from emotune.features.acoustic.kernels import compiled_in_order, dots
+from emotune.features.acoustic.kernels import compiled, compiled_in_order, dots
+from emotune.features.acoustic.spectra import spectra
 from emotune.records.clips import SAMPLE_RATE
 
 HOP = SAMPLE_RATE // 100
@@ -28,17 +29,27 @@ INTEGER_POWER = 32767.0**2
 
 def prepare(samples: np.ndarray) -> np.ndarray:
     """Contiguous float32 samples, padded with silence if they would not fill one long frame."""
-    samples = np.ascontiguousarray(samples, dtype=np.float32)
+    samples = np.require(samples, np.float32, ("C", "W"))
     if max(samples.max(initial=0), -samples.min(initial=0)) > LARGEST_SAMPLE:
         samples = samples * (LARGEST_SAMPLE / np.abs(samples).max())
     return np.pad(samples, (0, LONG_FRAME - len(samples))) if len(samples) < LONG_FRAME else samples
 
 
-def frame_blocks(samples: np.ndarray, length: int) -> Iterator[np.ndarray]:
-    """Every whole frame, 10 ms apart, as read-only views shaped (at most BLOCK_FRAMES, length)."""
-    frames = np.lib.stride_tricks.sliding_window_view(samples, length)[::HOP]
-    for start in range(0, len(frames), BLOCK_FRAMES):
-        yield frames[start : start + BLOCK_FRAMES]
+def blocks(samples: np.ndarray, length: int) -> Iterator[np.ndarray]:
+    """Views of the samples that together hold every whole frame once, at most BLOCK_FRAMES in each."""
+    for start in range(0, len(samples) - length + 1, BLOCK_FRAMES * HOP):
+        yield samples[start : start + (BLOCK_FRAMES - 1) * HOP + length]
+
+
+@compiled
+def framed(block: np.ndarray, length: int) -> np.ndarray:
+    """A copy of every whole frame, 10 ms apart, shaped (frames, length)."""
+    frames = np.empty(((len(block) - length) // HOP + 1, length), block.dtype)
+    for row in range(len(frames)):
+        frame = block[row * HOP :]
+        for i in range(length):
+            frames[row, i] = frame[i]
+    return frames
 
 
 @compiled_in_order
@@ -53,40 +64,9 @@ def pre_emphasise(frames: np.ndarray) -> np.ndarray:
     return emphasised
 
 
-@compiled_in_order
-def windowed(frames: np.ndarray, window: np.ndarray, size: int) -> np.ndarray:
-    """The frames under a window and padded with zeros, as `power_spectrum` takes them."""
-    padded = np.empty((len(frames), size), np.float32)
-    for row in range(len(frames)):
-        for i in range(len(window)):
-            # NumPy transforms in float32 only if it divides by the size, so this makes up for that.
-            padded[row, i] = frames[row, i] * window[i] * np.float32(size)
-        padded[row, len(window) :] = 0
-    return padded
-
-
-def power_spectrum(padded: np.ndarray) -> np.ndarray:
-    """Squared magnitudes of `windowed` frames, shaped (frames, size // 2 + 1)."""
-    return _squared_magnitudes(np.fft.rfft(padded, norm="forward"))
-
-
-@compiled_in_order
-def _squared_magnitudes(spectra: np.ndarray) -> np.ndarray:
-    power = np.empty(spectra.shape, np.float32)
-    for row in range(len(spectra)):
-        for i in range(spectra.shape[1]):
-            power[row, i] = spectra[row, i].real ** 2 + spectra[row, i].imag ** 2
-    return power
-
-
 def bin_frequencies(size: int) -> np.ndarray:
     """The frequency in Hz of each column of a power spectrum."""
     return np.fft.rfftfreq(size, 1 / SAMPLE_RATE)
-
-
-def autocorrelation(power: np.ndarray) -> np.ndarray:
-    """The circular autocorrelation of the frames that have these power spectra."""
-    return np.fft.irfft(power.astype(np.complex64))
 
 
 def _mel_triangles() -> np.ndarray:
@@ -105,10 +85,11 @@ _TRIANGLES = (_mel_triangles().T * INTEGER_POWER).astype(np.float32, order="C")
 _COSINES = _liftered_cosines().T.astype(np.float32, order="C")
 
 
+@compiled
 def mfcc(emphasised: np.ndarray) -> np.ndarray:
     """Coefficients 0 to 12 of pre-emphasised short frames, shaped (frames, 13)."""
-    bands = dots(power_spectrum(windowed(emphasised, HAMMING, SHORT_FFT)), _TRIANGLES)
-    return dots(np.log(np.maximum(bands, 1)), _COSINES)
+    bands = dots(spectra(emphasised, HAMMING, SHORT_FFT, False)[0], _TRIANGLES)
+    return dots(np.log(np.maximum(bands, np.float32(1))), _COSINES)
 
 
 @compiled_in_order

@@ -1,12 +1,10 @@
 """Fundamental frequency by Boersma's (1993) method: autocorrelation peaks, then the best path through them."""
 
-from functools import cached_property
-from typing import NamedTuple
-
 import numpy as np
 
-from emotune.features.acoustic.frames import LONG_FFT, LONG_FRAME, autocorrelation, power_spectrum, quartiles, windowed
+from emotune.features.acoustic.frames import LONG_FFT, LONG_FRAME, framed, quartiles
 from emotune.features.acoustic.kernels import SINC_REACH, compiled, compiled_in_order, refine_peak
+from emotune.features.acoustic.spectra import spectra
 from emotune.records.clips import SAMPLE_RATE
 
 FLOOR_HZ = 75
@@ -30,46 +28,30 @@ _LONGEST_LAG = SAMPLE_RATE // FLOOR_HZ
 _LAGS = _LONGEST_LAG + SINC_REACH + 1
 
 
-class Periodicity(NamedTuple):
-    """A block of long frames, one to a row.
-
-    `candidates` holds (log2 of Hz, strength), shaped (frames, CANDIDATES, 2). Unused places have strength 0.
-    """
-
-    power: np.ndarray
-    correlations: np.ndarray
-    candidates: np.ndarray
-    amplitudes: np.ndarray
-
-
-class PitchWindow:
-    """A window for long frames, with its own autocorrelation, by which a frame's must be divided."""
-
-    def __init__(self, shape: np.ndarray) -> None:
-        self.shape = shape.astype(np.float32)
-
-    @cached_property
-    def _correlation(self) -> np.ndarray:
-        padded = windowed(np.ones((1, LONG_FRAME), np.float32), self.shape, LONG_FFT)
-        return autocorrelation(power_spectrum(padded))[0, :_LAGS]
-
-    def analyse(self, block: np.ndarray) -> Periodicity:
-        padded, amplitudes = _windowed_and_amplitudes(block - block.mean(axis=1, keepdims=True), self.shape, LONG_FFT)
-        power = power_spectrum(padded)
-        correlations = autocorrelation(power)
-        return Periodicity(power, correlations, _candidates(correlations, self._correlation), amplitudes)
+def pitch_window(shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A window for long frames, and its own autocorrelation, by which a frame's must be divided."""
+    return shape.astype(np.float32), np.correlate(shape, shape, "full")[LONG_FRAME - 1 :][:_LAGS].astype(np.float32)
 
 
 @compiled
-def _windowed_and_amplitudes(frames: np.ndarray, window: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The frames under their window, and the highest amplitude in the middle third of each."""
+def periodicity(block: np.ndarray, window: np.ndarray, of_window: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Of each long frame: the power spectrum, autocorrelation, candidates, and highest amplitude in its middle third.
+
+    The candidates are (log2 of Hz, strength), shaped (frames, CANDIDATES, 2). Unused places have strength 0.
+    """
+    frames = framed(block, LONG_FRAME)
     amplitudes = np.empty(len(frames), np.float32)
     for row in range(len(frames)):
-        highest = np.float32(0)
-        for sample in frames[row, LONG_FRAME // 3 : -LONG_FRAME // 3]:
-            highest = max(highest, abs(sample))
+        total, highest = 0.0, np.float32(0)
+        for i in range(LONG_FRAME):
+            total += frames[row, i]
+        for i in range(LONG_FRAME):
+            frames[row, i] -= np.float32(total / LONG_FRAME)
+        for i in range(LONG_FRAME // 3, 2 * LONG_FRAME // 3):
+            highest = max(highest, abs(frames[row, i]))
         amplitudes[row] = highest
-    return windowed(frames, window, size), amplitudes
+    power, correlations = spectra(frames, window, LONG_FFT, True)
+    return power, correlations, _candidates(correlations, of_window), amplitudes
 
 
 @compiled_in_order

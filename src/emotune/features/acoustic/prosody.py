@@ -7,7 +7,7 @@ from emotune.features.acoustic.frames import COEFFICIENTS, delta, mfcc, quartile
 from emotune.features.acoustic.kernels import dots
 from emotune.features.acoustic.lpc import band_correlations, formants
 from emotune.features.acoustic.periods import harmonicity, jitter_and_shimmer
-from emotune.features.acoustic.pitch import PitchWindow, track_pitch
+from emotune.features.acoustic.pitch import periodicity, pitch_window, track_pitch
 from emotune.features.extractor import Extractor
 from emotune.records.clips import SAMPLE_RATE
 
@@ -16,7 +16,7 @@ BANDS_HZ = ((0, 500), (500, 1000), (2500, 4000), (4000, 5000))
 REFERENCE_POWER = 4e-10
 SPEECH_RANGE_DB = 30
 
-_HANN = PitchWindow(np.hanning(frames.LONG_FRAME + 2)[1:-1])
+_HANN, _OF_HANN = pitch_window(np.hanning(frames.LONG_FRAME + 2)[1:-1])
 _STATISTICS = ("max", "min", "range", "mean", "std", "quartile1", "median", "quartile3", "iqr")
 _DURATIONS = ("total", "voiced", "unvoiced", "voiced_to_unvoiced", "voiced_to_total", "unvoiced_to_total")
 COLUMNS = (
@@ -41,7 +41,7 @@ def _band_weights() -> np.ndarray:
     """Maps a power spectrum to the mean square of the whole signal, then of each band (Parseval's theorem)."""
     hertz = frames.bin_frequencies(frames.LONG_FFT)
     inside = np.stack([(hertz >= low) & (hertz < high) for low, high in ((0, np.inf), *BANDS_HZ)])
-    return (inside * 2 / (frames.LONG_FFT * (_HANN.shape @ _HANN.shape))).astype(np.float32)
+    return (inside * 2 / (frames.LONG_FFT * (_HANN @ _HANN))).astype(np.float32)
 
 
 _BAND_WEIGHTS = _band_weights()
@@ -59,7 +59,7 @@ class Prosody204(Extractor):
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         samples = frames.prepare(samples)
-        blocks = map(_analyse, frames.frame_blocks(samples, frames.LONG_FRAME))
+        blocks = map(_analyse, frames.blocks(samples, frames.LONG_FRAME))
         candidates, amplitudes, energies, correlations = map(np.concatenate, zip(*blocks, strict=True))
         pitch = track_pitch(candidates, amplitudes)
         voiced = pitch > 0
@@ -80,7 +80,7 @@ class Prosody204(Extractor):
 
 def _analyse(block: np.ndarray) -> tuple[np.ndarray, ...]:
     """All that is kept of a block of long frames: one spectrum serves pitch, energies and formants."""
-    power, _, candidates, amplitudes = _HANN.analyse(block)
+    power, _, candidates, amplitudes = periodicity(block, _HANN, _OF_HANN)
     return candidates, amplitudes, dots(power, _BAND_WEIGHTS), band_correlations(power)
 
 
@@ -124,7 +124,7 @@ def _without_silent_ends(samples: np.ndarray, intensity: np.ndarray) -> np.ndarr
 
 
 def _mfcc_statistics(samples: np.ndarray) -> np.ndarray:
-    blocks = frames.frame_blocks(samples, frames.SHORT_FRAME)
+    blocks = (frames.framed(block, frames.SHORT_FRAME) for block in frames.blocks(samples, frames.SHORT_FRAME))
     static = smooth(np.concatenate([mfcc(frames.pre_emphasise(block)) for block in blocks]).T.copy())
     velocity = delta(static)
     contours = np.concatenate([static, velocity, delta(velocity)])
