@@ -98,13 +98,13 @@ def _frame_by_frame(block: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 @compiled
-def _crossing_rate(block: np.ndarray) -> np.ndarray:
-    rates = np.empty(len(block))
-    for row in range(len(block)):
+def _crossing_rate(short: np.ndarray) -> np.ndarray:
+    rates = np.empty(len(short))
+    for row in range(len(short)):
         crossings = 0
-        for i in range(block.shape[1] - 1):
-            crossings += (block[row, i] < 0) != (block[row, i + 1] < 0)
-        rates[row] = crossings / block.shape[1]
+        for i in range(short.shape[1] - 1):
+            crossings += (short[row, i] < 0) != (short[row, i + 1] < 0)
+        rates[row] = crossings / short.shape[1]
     return rates
 
 

@@ -22,13 +22,11 @@ _BIT_REVERSED = np.array([int(f"{place:010b}"[::-1], 2) for place in range(LARGE
 def spectra(frames: np.ndarray, window: np.ndarray, size: int, correlate: bool) -> tuple[np.ndarray, np.ndarray]:
     """Of frames under a window and padded to `size`: the squared magnitudes and, if asked, circular autocorrelations.
 
-    Each is shaped (frames, size // 2 + 1). `size` is a power of 2.
+    Each is shaped (frames, size // 2 + 1). `size` is a power of 2, up to LARGEST_SIZE.
     """
     bins = size // 2 + 1
-    power, correlations = (
-        np.empty((len(frames), bins), np.float32),
-        np.empty((len(frames) * correlate, bins), np.float32),
-    )
+    power = np.empty((len(frames), bins), np.float32)
+    correlations = np.empty((len(frames) if correlate else 0, bins), np.float32)
     signal, real, imaginary = _aligned(size), _aligned(bins), _aligned(bins)
     for first in range(0, len(frames), LANES):
         group = frames[first : first + LANES]
