@@ -1,7 +1,7 @@
 """Altered copies of a corpus, for the robustness rows of the accuracy benchmark.
 
-None of this is the code that degrades training clips: the codecs are FFmpeg's, and babble and machinery are noises
-that training never hears.
+None of this is the code that degrades training clips. The default encoder has learned from codecs, and from babble of
+other speakers and corpora. Machinery is a noise that nothing was trained on.
 """
 
 from collections.abc import Callable

@@ -3,7 +3,7 @@
     python scripts/fit_pruning.py MANIFESTS
 
 MANIFESTS is a folder with commonvoice.csv and banglaser.csv, whose UAR no benchmark scores. No label is read.
-Another result gives other features, so it needs new feature sets, starters and speech classifiers.
+fit_distillation.py starts from the result, and must be run again after this.
 """
 
 import sys

@@ -33,7 +33,7 @@ RUNTIME = emotune.Runtime(progress=ProgressBars())
 SPOKEN = {"commonvoice": 400, "cremad": 250, "emodb": 125, "banglaser": 125}
 SYNTHETIC = 400
 # Refusing speech is the worse mistake, so the boundary lies this share of the way from the middle to the other sounds.
-LENIENCE = 0.1
+LENIENCE = 0.12
 
 
 def excerpt(random: Generator, samples: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from emotune.audio.decode import decode
 from emotune.features.extractor import ACOUSTIC_SETS, get_extractor
 from emotune.records.clips import SAMPLE_RATE, Clip
 
-WHISPERS = "whisper-tiny", "whisper-small", "whisper-small-pruned", "whisper-small-pruned-25hz"
+WHISPERS = "whisper-tiny", "whisper-small", "whisper-small-distilled", "whisper-small-distilled-25hz"
 WAV2VEC = "hf:facebook/wav2vec2-base-960h"
 
 

@@ -29,8 +29,8 @@ _COLUMN = "Say which column of a manifest has a role, as in label=mood. Repeatab
 ROW_FORMATS = "table, csv, tsv, jsonl, json, parquet, xlsx"
 METHOD_HELP = "How to learn: ridge (default), sae-svm, sae-dnn, class-sae, dbn, dnn, svm, knn, rbf or coral."
 FEATURES_HELP = (
-    "What describes a clip: whisper-small-pruned (default), a Whisper size, whisper:FOLDER, emobase988, prosody204 or "
-    "hf:MODEL."
+    "What describes a clip: whisper-small-distilled (default), a Whisper size, whisper:FOLDER, emobase988, "
+    "prosody204 or hf:MODEL."
 )
 
 Inputs = Annotated[

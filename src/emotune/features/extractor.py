@@ -14,7 +14,7 @@ from emotune.records.clips import SAMPLE_RATE
 from emotune.records.errors import OptionError, choose, require_extra
 from emotune.records.runtime import Progress
 
-DEFAULT_FEATURES, FAST_FEATURES = "whisper-small-pruned", "whisper-small-pruned-25hz"
+DEFAULT_FEATURES, FAST_FEATURES = "whisper-small-distilled", "whisper-small-distilled-25hz"
 _WHISPER = "emotune.features.whisper.encoder:whisper_encoder"
 # A name with a colon stands for a family. Factories take the name and the device.
 FEATURE_SETS = {

@@ -26,8 +26,8 @@ class Variant:
     """`source` is a hub repository or a folder. `revision` is its commit, or for a folder a hash of the weights.
 
     Three things save work. A `trimmed` encoder leaves out noise at a clip's ends, and has fewer frames that stand in
-    for padding. A `pruned` one lacks some feed-forward units. A `halved` one goes on after the layer HALVED_AFTER with
-    the mean of each pair of frames, which is 25 a second.
+    for padding. A `distilled` one lacks some feed-forward units, and was trained to do without them and ignore noise.
+    A `halved` one goes on after the layer HALVED_AFTER with the mean of each pair of frames, which is 25 a second.
     """
 
     name: str
@@ -38,7 +38,7 @@ class Variant:
     heads: int
     mels: int
     trimmed: bool = False
-    pruned: bool = False
+    distilled: bool = False
     halved: bool = False
 
     @property
@@ -63,7 +63,7 @@ class Variant:
     @property
     def columns(self) -> tuple[str, ...]:
         """A model of tables knows them only by their columns, so those of a cheaper encoder say what it is."""
-        kind = "pruned_" * self.pruned + "halved_" * self.halved
+        kind = "distilled_" * self.distilled + "halved_" * self.halved
         return tuple(f"{kind}layer{layer}_{unit}" for layer in self.pooled_layers for unit in range(self.width))
 
     @property
@@ -79,8 +79,8 @@ _SMALL = _published("small", "973afd24965f72e36ca33b3055d56a652f456b4d", 12, 768
 VARIANTS = {
     variant.name: variant
     for variant in (
-        replace(_SMALL, name="whisper-small-pruned", trimmed=True, pruned=True),
-        replace(_SMALL, name="whisper-small-pruned-25hz", trimmed=True, pruned=True, halved=True),
+        replace(_SMALL, name="whisper-small-distilled", trimmed=True, distilled=True),
+        replace(_SMALL, name="whisper-small-distilled-25hz", trimmed=True, distilled=True, halved=True),
         replace(_SMALL, name="whisper-small-25hz", trimmed=True, halved=True),
         _published("tiny", "169d4a4341b33bc18d8881c4b69c2e104e1cc0af", 4, 384),
         _published("base", "e37978b90ca9030d5170a5c07aadb050351a65bb", 6, 512),

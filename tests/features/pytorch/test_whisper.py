@@ -9,6 +9,7 @@ from emotune.features.extractor import get_extractor
 from emotune.features.pytorch.whisper import TorchWhisper
 from emotune.features.variants import VARIANTS
 from emotune.features.whisper.checkpoint import load_checkpoint
+from emotune.features.whisper.distillation import SALIENCE
 from emotune.features.whisper.encoder import WhisperEncoder
 from emotune.features.whisper.graph import as_in_int8, build_graph
 from emotune.features.whisper.pruning import pruned
@@ -99,6 +100,20 @@ def test_layers_with_different_numbers_of_units_agree_with_int8(int8, sounds):
     floating = TorchWhisper(int8.variant, int8.version, "cpu")
     floating._weights = lambda progress: as_in_int8(narrow, int8.variant.depth)
     assert distance(floating(sounds[0]), encoder(sounds[0])) < 0.02 < distance(floating(sounds[0]), int8(sounds[0]))
+
+
+@pytest.mark.parametrize("halved", [False, True])
+def test_frames_are_weighed_by_their_salience_as_in_int8(torch, int8, sounds, halved):
+    variant, weights = replace(int8.variant, halved=halved), load_checkpoint(int8.variant, no_progress)
+    salient = weights | {SALIENCE: np.random.default_rng(0).normal(0, 0.3, variant.width).astype(np.float32)}
+    encoder = built(replace(variant, name=f"whisper-salient-{halved}"), salient)
+    even = built(replace(variant, name=f"whisper-even-{halved}"), weights)
+    floating = TorchWhisper(variant, int8.version, "cpu")
+    floating._weights = lambda progress: as_in_int8(salient, variant.depth)
+    with torch.inference_mode():
+        together = floating._ready(no_progress).in_batches([floating.frontend(sound)[0] for sound in sounds], 10**5)
+    for sound, found in zip(sounds, together, strict=True):
+        assert distance(found, encoder(sound)) < 0.03 < distance(found, even(sound))
 
 
 def test_the_weights_are_rounded_as_the_int8_graph_rounds_them(int8, floating, unrounded, sounds):

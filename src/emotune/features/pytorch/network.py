@@ -105,8 +105,13 @@ class Network(nn.Module, ABC):
 
 
 def pooled(frames: Tensor, weights: Tensor) -> Tensor:
-    """The weighted sum over time of frames that are standardised across their width, in float32."""
-    return (weights[:, None] @ nn.functional.layer_norm(frames.float(), frames.shape[-1:]))[:, 0]
+    """The weighted sum over time of the standardised frames."""
+    return (weights[:, None] @ standardised(frames))[:, 0]
+
+
+def standardised(frames: Tensor) -> Tensor:
+    """Each frame across its width, in float32."""
+    return nn.functional.layer_norm(frames.float(), frames.shape[-1:])
 
 
 def frames_of(output: Tensor | tuple[Tensor, ...]) -> Tensor:

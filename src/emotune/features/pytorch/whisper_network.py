@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from transformers import WhisperConfig
 from transformers.models.whisper.modeling_whisper import WhisperEncoderLayer
 
-from emotune.features.pytorch.network import Network, frames_of, pooled
+from emotune.features.pytorch.network import Network, frames_of, pooled, standardised
 from emotune.features.variants import HALVED_AFTER, Variant
+from emotune.features.whisper.distillation import SALIENCE
 from emotune.features.whisper.window import POSITIONS, Window
 
 # The fast attention kernels take a bias as it is only if its length is a multiple of 16, also once halved.
@@ -31,16 +32,18 @@ class WhisperNetwork(Network):
         )
         units = (len(weights.get(f"layers.{number}.fc1.bias", ())) for number in range(variant.depth))
         with torch.device("meta"):
-            self.conv1 = nn.Conv1d(variant.mels, variant.width, 3)
-            self.conv2 = nn.Conv1d(variant.width, variant.width, 3, stride=2)
+            self.conv1 = nn.Linear(3 * variant.mels, variant.width)
+            self.conv2 = nn.Linear(3 * variant.width, variant.width)
+            self.salience = nn.Parameter(torch.empty(variant.width)) if SALIENCE in weights else None
             self.embed_positions = nn.Embedding(POSITIONS, variant.width)
             self.layers = nn.ModuleList(WhisperEncoderLayer(config(encoder_ffn_dim=count)) for count in units)
-        self.fill({name: torch.tensor(weight) for name, weight in weights.items()})
+        tensors = {name: torch.tensor(weight) for name, weight in weights.items()}
+        self.fill({name: tensor.flatten(1) if tensor.ndim == 3 else tensor for name, tensor in tensors.items()})
 
     def forward(self, inputs: Sequence[Window]) -> Tensor:
         mels, sources, positions, biases, poolings = zip(*inputs, strict=True)
         # A window's own mel reaches past every frame that it uses, so the convolutions never hear the padding.
-        sounds = _convolve(self.conv2, _convolve(self.conv1, self.padded(mels)))
+        sounds = _convolve(self.conv2, _convolve(self.conv1, self.padded(mels), 1), 2)
         rows = torch.arange(len(inputs), device=self.device)[:, None]
         frames = sounds[rows, self.padded(sources, 0, _ALIGNMENT)]
         frames += self.embed_positions(self.padded(positions, 0, _ALIGNMENT))
@@ -48,15 +51,17 @@ class WhisperNetwork(Network):
         pooling, means = self.padded(poolings, 0, _ALIGNMENT), []
         for number, layer in enumerate(self.layers, 1):
             frames = frames_of(layer(frames, attention_mask=bias))
+            if self.salience is not None and number == self.variant.pooled_layers[0]:
+                pooling = (standardised(frames) @ self.salience.float() + pooling.log()).softmax(1)
             if number in self.variant.pooled_layers:
                 means.append(pooled(frames, pooling))
             if self.variant.halved and number == HALVED_AFTER:
-                frames, pooling = (frames[:, ::2] + frames[:, 1::2]) / 2, 2 * pooling[:, ::2]
+                frames, pooling = (frames[:, ::2] + frames[:, 1::2]) / 2, pooling[:, ::2] + pooling[:, 1::2]
                 bias = bias[..., ::2].contiguous()
         return torch.cat(means, dim=1)
 
 
-def _convolve(layer: nn.Conv1d, frames: Tensor) -> Tensor:
+def _convolve(layer: nn.Module, frames: Tensor, stride: int) -> Tensor:
     """As a matrix product over three neighbouring frames, because cuDNN plans anew for every length."""
-    neighbours = nn.functional.pad(frames, (0, 0, 1, 1)).unfold(1, 3, layer.stride[0]).flatten(2)
-    return nn.functional.gelu(nn.functional.linear(neighbours, layer.weight.flatten(1), layer.bias))
+    neighbours = nn.functional.pad(frames, (0, 0, 1, 1)).unfold(1, 3, stride).flatten(2)
+    return nn.functional.gelu(layer(neighbours))

@@ -10,6 +10,7 @@ from safetensors.numpy import load_file
 
 from emotune.features.hub import fetch_tensors, fetch_weights, in_hub_cache
 from emotune.features.variants import WEIGHTS_FILE, Variant
+from emotune.features.whisper.distillation import DISTILLATION, distilled
 from emotune.features.whisper.pruning import PRUNING, pruned
 from emotune.records.errors import ModelError
 from emotune.records.runtime import Progress
@@ -31,7 +32,9 @@ def load_checkpoint(variant: Variant, progress: Progress) -> Checkpoint:
         raise ModelError(f"The weights of {variant.source} are damaged: their SHA-256 is not the publisher's. {remedy}")
     if not checkpoint:
         raise ModelError(f"{variant.source} holds no Whisper encoder. Give a folder that transformers saved.")
-    return pruned(checkpoint, load_file(PRUNING), variant.depth) if variant.pruned else checkpoint
+    if variant.distilled:
+        return distilled(pruned(checkpoint, load_file(PRUNING), variant.depth), load_file(DISTILLATION))
+    return checkpoint
 
 
 def _whole_file(variant: Variant, progress: Progress) -> Path | None:

@@ -8,6 +8,7 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from emotune.features.variants import HALVED_AFTER, Variant
 from emotune.features.whisper.checkpoint import Checkpoint
+from emotune.features.whisper.distillation import SALIENCE
 from emotune.records.runtime import Progress
 
 # Without VNNI, x86 sums two uint8 x int8 products in 16 bits. Weights within +-63 cannot saturate that sum.
@@ -33,6 +34,8 @@ def build_graph(variant: Variant, checkpoint: Checkpoint, progress: Progress) ->
         if layer in variant.pooled_layers:
             # A product with a row of weights is several times faster than ReduceMean along time.
             standard = graph.op("LayerNormalization", frames, np.ones(variant.width, np.float32))
+            if SALIENCE in checkpoint and not means:
+                graph.weigh(standard)
             means.append(graph.op("MatMul", graph.pooling, standard))
         if variant.halved and layer == HALVED_AFTER:
             frames = graph.halve(frames)
@@ -99,7 +102,7 @@ class Nodes:
 
 
 class _Encoder(Nodes):
-    """Every method takes and returns the name of a value shaped (1, frames, width)."""
+    """Methods take and return the name of a value shaped (1, frames, width)."""
 
     def __init__(self, variant: Variant, tensors: Checkpoint) -> None:
         super().__init__()
@@ -138,14 +141,19 @@ class _Encoder(Nodes):
         places = self.op("Gather", self.tensors["embed_positions.weight"], "positions")
         return self.op("Add", self.op("Gather", x, "sources", axis=1), places)
 
+    def weigh(self, standard: str) -> None:
+        """From here on, each of the clip's frames counts in the means by its salience."""
+        salience = self.op("Reshape", self.op("MatMul", standard, self.tensors[SALIENCE][:, None]), _ints(-1))
+        self.pooling = self.op("Softmax", self.op("Add", salience, self.op("Log", self.pooling)))
+
     def halve(self, x: str) -> str:
-        """The mean of each pair of frames. The two have one bias and one weight, so the first speaks for both."""
+        """The mean of each pair of frames. The two have one bias, so the first speaks for both."""
 
         def every_other(value: str, first: int, axis: int) -> str:
             return self.op("Slice", value, _ints(first), _ints(2**31), _ints(axis), _ints(2))
 
         self.key_bias = every_other(self.key_bias, 0, 0)
-        self.pooling = self.op("Mul", every_other(self.pooling, 0, 0), np.float32(2))
+        self.pooling = self.op("Add", every_other(self.pooling, 0, 0), every_other(self.pooling, 1, 0))
         return self.op("Mul", self.op("Add", every_other(x, 0, 1), every_other(x, 1, 1)), np.float32(0.5))
 
     def attend(self, x: str, layer: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from emotune.methods.adapter import Fit, Split
 from emotune.methods.heads import NEW_CLASS, softmax
-from emotune.methods.ridge.components import principal_components, without
+from emotune.methods.ridge.components import energies_of, principal_components, without
 from emotune.methods.ridge.head import RidgeHead, closeness
 from emotune.methods.ridge.labelled import adapt_labelled, design_matrix
 from emotune.methods.ridge.self_training import centred
@@ -70,13 +70,13 @@ class RidgeAdapter:
         familiarity = 1 / max(float(np.median(self._distances)) / base.usual_distance, 1) ** 2
         # The further the audio is from the base's training, the less its mean score says of its emotions.
         shift = (1 - familiarity) * scores.mean(axis=0) + (self._speaker_means @ on_points)[self._speakers.of_row]
-        # The components that are learned on. Without ids, they are rid of what like voices share.
-        self._learned_on = self._components
+        # The coordinates that are learned on. Without ids, they are rid of what like voices share.
+        self._learned_on = self._components.coordinates
         if base.voice_axes is not None and len(self._speakers) == len(target) > 1:
             in_voice_space = target.features[:, : len(base.voice_axes)] @ base.voice_axes
             centring, voices = voice_centring(scores, in_voice_space, self._order[:_SAMPLE], settings)
             shift += centring * voices.means(scores - scores.mean(axis=0))
-            self._learned_on = without(self._components, centring * voices.means(self._components.coordinates))
+            self._learned_on = without(self._learned_on, centring * voices.means(self._learned_on))
         # A base is too sure of itself on unfamiliar audio, and would hold self-training back.
         wary = replace(
             settings, start_weight=settings.start_weight * familiarity, sure_spread=settings.sure_spread / familiarity
@@ -141,13 +141,13 @@ class RidgeAdapter:
         It is a ridge regression of their change from the base's, by generalised least squares: the base's own space is
         all but free, and the principal components, which cover only the target, make up the rest.
         """
-        coordinates, penalty = self._components.coordinates, self._settings.penalty / 6
+        coordinates, penalty = self._components.coordinates, self._settings.folding_penalty
         middle = self._points.mean(axis=0)
         speaker_means = self._speaker_means[self._speakers.of_row]
         free = np.hstack([self._points - middle, speaker_means, np.ones((len(scores), 1))])
         change = scores - self._points @ self._on_points
         free_along, change_along = (coordinates.T @ part.astype(np.float32) for part in (free, change))
-        inverse = 1 / (self._components.energies + penalty)[:, None]
+        inverse = 1 / (energies_of(coordinates) + penalty)[:, None]
         gram = free.T @ free - free_along.T @ (inverse * free_along) + np.diag([penalty] * (free.shape[1] - 1) + [0])
         weights = np.linalg.solve(gram, free.T @ change - free_along.T @ (inverse * change_along))
         on_components = (inverse * (change_along - free_along @ weights)).astype(np.float32)

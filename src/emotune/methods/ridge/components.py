@@ -11,14 +11,13 @@ from emotune.methods.ridge.speakers import Speakers
 class Components(NamedTuple):
     """`coordinates` (clips, components) = features @ `basis` - `origin` - `speaker_means`[the clip's speaker].
 
-    The columns are uncorrelated. `energies` are their sums of squares, and add up to at most 1 a clip.
+    The columns are uncorrelated. Their *energies*, or sums of squares, add up to at most 1 a clip.
     """
 
     basis: np.ndarray
     origin: np.ndarray
     speaker_means: np.ndarray
     coordinates: np.ndarray
-    energies: np.ndarray
 
 
 def principal_components(
@@ -50,17 +49,18 @@ def principal_components(
         # Components found on a sample are not quite uncorrelated over all clips.
         turn = singular_vectors(coordinates.T)[1]
         basis, means, coordinates = basis @ turn, means @ turn, coordinates @ turn
-    energies = np.einsum("ij,ij->j", coordinates, coordinates)
-    return Components(basis, mean.astype(np.float64) @ basis, means, coordinates, energies)
+    return Components(basis, mean.astype(np.float64) @ basis, means, coordinates)
 
 
-def without(components: Components, nuisance: np.ndarray) -> Components:
-    """The components less a `nuisance` (clips, components), uncorrelated again. They serve the target's clips alone."""
-    coordinates = components.coordinates - nuisance.astype(np.float32)
-    coordinates = coordinates @ singular_vectors(coordinates.T)[1]
-    energies = np.einsum("ij,ij->j", coordinates, coordinates)
-    gain = components.energies.sum() / (energies.sum() + 1e-12)
-    return components._replace(coordinates=coordinates * np.sqrt(gain), energies=energies * gain)
+def energies_of(coordinates: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->j", coordinates, coordinates)
+
+
+def without(coordinates: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
+    """The coordinates less a `nuisance` of their shape, uncorrelated again and with as much energy."""
+    rest = coordinates - nuisance.astype(np.float32)
+    rest = rest @ singular_vectors(rest.T)[1]
+    return rest * np.sqrt(energies_of(coordinates).sum() / (energies_of(rest).sum() + 1e-12))
 
 
 def singular_vectors(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from emotune.methods.heads import softmax
-from emotune.methods.ridge.components import Components, singular_vectors
+from emotune.methods.ridge.components import energies_of, singular_vectors
 from emotune.methods.ridge.self_training import centred, pseudo_labels, self_train, spread
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.unlabelled import Unlabelled
@@ -17,7 +17,7 @@ _MULTIPLES, _RATIOS = np.geomspace(1 / 16, 4, 7), np.geomspace(0.01, 10, 7)
 _LOG_PRIOR = -(np.log(_MULTIPLES)[:, None] ** 2 + np.log(_RATIOS / np.median(_RATIOS)) ** 2) / 3
 
 
-def design_matrix(components: Components, unlabelled: Unlabelled, settings: Settings) -> np.ndarray:
+def design_matrix(coordinates: np.ndarray, unlabelled: Unlabelled, settings: Settings) -> np.ndarray:
     """What labels are regressed on (clips, columns): the principal components, the scores so far, and a constant.
 
     Each part is scaled to its prior standard deviation, and strong components get more than their share. The constant,
@@ -25,9 +25,10 @@ def design_matrix(components: Components, unlabelled: Unlabelled, settings: Sett
     """
     count, classes = unlabelled.scores.shape
     scores = centred(unlabelled.scores - unlabelled.scores.mean(axis=0)) / spread(unlabelled.scores)
-    weights = components.energies**settings.emphasis
+    energies = energies_of(coordinates)
+    weights = energies**settings.emphasis
     parts = (
-        components.coordinates * (weights * np.sqrt(count / (components.energies @ weights**2 + 1e-9))),
+        coordinates * (weights * np.sqrt(count / (energies @ weights**2 + 1e-9))),
         scores * np.sqrt(settings.score_variance / classes),
         np.full((count, 1), np.sqrt(settings.constant_variance) * (1 - unlabelled.trust) ** 4),
     )
@@ -38,7 +39,7 @@ def adapt_labelled(
     unlabelled: Unlabelled,
     targets: np.ndarray,
     design: np.ndarray,
-    components: Components,
+    coordinates: np.ndarray,
     rare: np.ndarray,
     settings: Settings,
 ) -> tuple[np.ndarray, float]:
@@ -60,13 +61,16 @@ def adapt_labelled(
     # A new class has nothing else to go by.
     new = ~unlabelled.scores[:, used].any(axis=0)
     weight += settings.new_class_weight * counts[new].sum() / counts.sum()
-    # Labels hold it in place, so it may go further from where it starts.
-    freer = replace(settings, penalty=3 * settings.penalty, start_weight=settings.start_weight / 3)
-    after += min(weight, 1) * (self_train(after, components, freer, targets)[0] - after)
-    # Labels are noisy, so a share of the scores so far lasts, unless they lack a class or many labels contradict them.
-    change = 1 if new.any() else (1 - settings.lasting_share * (1 - learned**2)) * min(2 * enough, 1)
+    freedom = settings.labelled_freedom
+    freer = replace(settings, penalty=settings.penalty * freedom, start_weight=settings.start_weight / freedom)
+    after += min(weight, 1) * (self_train(after, coordinates, freer, targets)[0] - after)
+    change = _scaled(after, size) - before
+    if not new.any():
+        # Labels tell the mix of classes well and single clips badly, so of those a share of the scores so far lasts.
+        change -= settings.lasting_share * (1 - learned**4) * (change - change.mean(axis=0))
+        change *= min(2 * enough, 1)
     scores = unlabelled.scores.copy()
-    scores[:, used] += change * (_scaled(after, size) - before)
+    scores[:, used] += change
     return scores, learned
 
 
@@ -92,7 +96,7 @@ def _regress(
     # Until a class has labels, its most typical clips stand in. Otherwise labels of one class would remove the others.
     typical = pseudo_labels(scores - scores.mean(axis=0), settings).T ** 2
     typical /= typical.sum(axis=1, keepdims=True) + 1e-12
-    stand_in = settings.typical_weight * (scores.std(axis=0) > 1e-9) / (1 + counts) ** 2
+    stand_in = settings.typical_weight * (scores.std(axis=0) > 1e-9) / (1 + counts)
     weights = np.sqrt(np.r_[balance / balance.mean(), stand_in], dtype=np.float32)[:, None]
     inputs = np.vstack([design[rows], typical.astype(np.float32) @ design]) * weights
     wanted = (np.vstack([targets[rows], np.eye(classes)]) - 1 / classes) * weights

@@ -3,7 +3,7 @@
 import numpy as np
 
 from emotune.methods.heads import softmax
-from emotune.methods.ridge.components import Components
+from emotune.methods.ridge.components import energies_of
 from emotune.methods.ridge.settings import Settings
 
 # Keeps the covariance within classes invertible, when the clips of a class coincide.
@@ -11,17 +11,16 @@ _JITTER = 0.01
 
 
 def self_train(
-    scores: np.ndarray, components: Components, settings: Settings, targets: np.ndarray | None = None
+    scores: np.ndarray, coordinates: np.ndarray, settings: Settings, targets: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Better `scores` (clips, classes), with the same spread, and the soft pseudo-labels that go with them.
 
-    Each round regresses the pseudo-labels on the principal components, and takes out each clip's own leverage, or it
-    would only confirm its own errors. What the other clips so say of it is added to its first score, as a second piece
-    of evidence. So clear emotions overrule a doubtful base, and faint ones cannot drift far from it. Rows of `targets`
-    that are not zero stay as they are.
+    Each round regresses the pseudo-labels on the `coordinates` of the principal components, and takes out each clip's
+    own leverage, or it would only confirm its own errors. What the other clips so say of it is added to its first
+    score, as a second piece of evidence. So clear emotions overrule a doubtful base, and faint ones cannot drift far
+    from it. Rows of `targets` that are not zero stay as they are.
     """
-    coordinates = components.coordinates
-    inverse = (1 / (components.energies + settings.penalty)).astype(np.float32)[:, None]
+    inverse = (1 / (energies_of(coordinates) + settings.penalty)).astype(np.float32)[:, None]
     leverage = np.einsum("ij,ij,jk->ik", coordinates, coordinates, inverse)
     # The mean of a base that is sure of itself is the mix of classes, and not a shift of the audio.
     start = centred(scores - scores.mean(axis=0) / (1 + (spread(scores) / settings.sure_spread) ** 2))

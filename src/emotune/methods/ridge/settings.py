@@ -13,7 +13,7 @@ class Settings:
     speaker_ratio: float = 0.8
 
     # The ridge penalty of self-training, where the squares of a clip's components add up to 1.
-    penalty: float = 0.15
+    penalty: float = 0.2
     rounds: int = 16
     # It takes the mean of the scores for a shift of the audio, but only half of it if their spread is this large.
     sure_spread: float = 2.5
@@ -21,17 +21,19 @@ class Settings:
     start_weight: float = 0.8
     neighbour_weight: float = 0.65
     # The first pseudo-labels come from standardised scores at this temperature.
-    first_temperature: float = 0.33
+    first_temperature: float = 0.5
 
-    # The log-odds that self-training found emotions rise by `slope` with its agreement with the base. They are even at
-    # an agreement of `chance` / classes + `small_sample` * classes / clips.
-    slope: float = 33.0
+    # The log-odds that self-training found emotions are even where its agreement with the base is `chance` / classes +
+    # `small_sample` * classes / clips. They change by `slope`, and above that point ever faster, by `curvature`.
+    slope: float = 12.0
+    curvature: float = 500.0
+    # These odds weigh the scores, where hedging pays. Trust in what it found has this many times the log-odds.
+    decisiveness: float = 2.5
     chance: float = 1.15
     small_sample: float = 3.0
-    # They fall as the base's scores lean toward some classes.
-    leaning_weight: float = 13.0
-    # Where they lean little, this share of their mean is taken for a shift, even without self-training.
-    shift_share: float = 0.3
+    # They fall as the base's scores lean toward some classes, once their mean has over a usual share of their squares.
+    leaning_weight: float = 15.0
+    usual_leaning: float = 0.2
     # A rare class keeps this mean probability, and `rare_release` times the cube of the one that the base gives it.
     rare_share: float = 0.003
     rare_release: float = 8.0
@@ -47,9 +49,13 @@ class Settings:
     enough_labels: float = 25.0
     # It also weighs this much for the share of the labels that are of new classes.
     new_class_weight: float = 2.0
+    # Labels hold it in place, so its penalty rises and its start weighs less, by this factor.
+    labelled_freedom: float = 4.0
     # The share of the scores so far that lasts, where labels bear them out.
     lasting_share: float = 0.55
 
+    # The ridge penalty of the regression that folds all this into one linear head.
+    folding_penalty: float = 0.1
     # The accuracy of self-training that found emotions, and how many held-out labels an expected accuracy is worth.
     trusted_accuracy: float = 0.88
     accuracy_labels: float = 20.0

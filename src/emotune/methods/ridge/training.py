@@ -22,9 +22,9 @@ _MOST_ROWS_HELD_OUT = 6000
 _USUAL_SHARE = 0.95
 # The covariance of a background takes over most of the ridge's work.
 _BACKGROUND_PENALTY, _RIDGE_BESIDE_BACKGROUND = 1.5, 0.2
-_NEUTRAL_IN_BACKGROUND, _RARE_PRIOR = 0.992, 0.25
+_NEUTRAL_IN_BACKGROUND, _RARE_PRIOR = 0.98, 0.25
 # Emotion is fainter in everyday speech than in any acted corpus that could be held out.
-_EVERYDAY_TEMPERATURE = 1.42
+_EVERYDAY_TEMPERATURE = 1.25
 
 
 @dataclass(frozen=True)

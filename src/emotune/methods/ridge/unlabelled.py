@@ -10,20 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from emotune.methods.heads import softmax
-from emotune.methods.ridge.components import Components, singular_vectors
+from emotune.methods.ridge.components import singular_vectors
 from emotune.methods.ridge.self_training import centred, class_means, pseudo_labels, self_train
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.voices import LikeVoices
 
-# On a new corpus of evenly mixed classes, about this share of the squared scores is their mean.
-_USUAL_LEANING = 0.2
-# The mean score of this many clips is half noise.
-_FEW_CLIPS = 30
-
 
 class Unlabelled(NamedTuple):
-    """`scores` (clips, classes), of which self-training gave the share `trust`."""
+    """`scores` (clips, classes), and the `trust`, up to 1, that self-training found emotions."""
 
     scores: np.ndarray
     trust: float
@@ -64,7 +59,7 @@ def adapt_unlabelled(
     base_scores: np.ndarray,
     scores: np.ndarray,
     prototypes: np.ndarray,
-    components: Components,
+    coordinates: np.ndarray,
     rare: np.ndarray,
     settings: Settings,
 ) -> Unlabelled:
@@ -72,30 +67,28 @@ def adapt_unlabelled(
 
     `scores` are `base_scores` (clips, classes) less what is known to be a shift.
     """
-    cautious = base_scores + _rare_bias(base_scores, rare, settings)
-    # A slight lean toward some classes is partly a shift of the audio. A strong one may be all the target's emotion.
-    common = centred(base_scores[:, ~rare])
-    shift = settings.shift_share * np.exp(-_leaning(common, settings)) * len(common) / (len(common) + _FEW_CLIPS)
-    cautious[:, ~rare] -= shift * common.mean(axis=0)
-    candidates, log_odds = [cautious], [0.0]
+    candidates, log_odds = [base_scores + _rare_bias(base_scores, rare, settings)], [0.0]
     for used in (~rare, np.ones_like(rare))[: 1 + rare.any()]:
         if used.sum() < 2:
             continue
         start = centred(scores[:, used])
-        refined, labels = self_train(start, components, settings)
+        refined, labels = self_train(start, coordinates, settings)
         candidate = scores.copy()
         candidate[:, used] += refined - start
         candidates.append(candidate + _rare_bias(candidate, ~used, settings))
         agreement = _agreement(labels, start, prototypes[used], settings) - settings.chance / used.sum()
-        log_odds.append(settings.slope * agreement - _leaning(start, settings))
+        # Faint emotions agree little, and their weight must not hang on a few clips. Clear ones leave no doubt.
+        evidence = settings.slope * agreement + settings.curvature * max(agreement, 0) ** 2
+        log_odds.append(evidence - _leaning(start, settings))
     weights = softmax(np.array(log_odds))
-    return Unlabelled(np.tensordot(weights, np.array(candidates), 1), float(1 - weights[0]))
+    trust = float(1 - softmax(settings.decisiveness * np.array(log_odds))[0])
+    return Unlabelled(np.tensordot(weights, np.array(candidates), 1), trust)
 
 
 def _leaning(scores: np.ndarray, settings: Settings) -> float:
     """Evidence, in log-odds, that one emotion fills the target: much of the centred `scores` is then their mean."""
     share = np.mean(scores.mean(axis=0) ** 2) / (np.mean(scores**2) + 1e-18)
-    return settings.leaning_weight * max(float(share) - _USUAL_LEANING, 0)
+    return settings.leaning_weight * max(float(share) - settings.usual_leaning, 0)
 
 
 def _agreement(labels: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, settings: Settings) -> float:
