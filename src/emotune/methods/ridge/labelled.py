@@ -66,9 +66,12 @@ def adapt_labelled(
     after += min(weight, 1) * (self_train(after, coordinates, freer, targets)[0] - after)
     change = _scaled(after, size) - before
     if not new.any():
+        borne_out = 1 - learned**4
         # Labels tell the mix of classes well and single clips badly, so of those a share of the scores so far lasts.
-        change -= settings.lasting_share * (1 - learned**4) * (change - change.mean(axis=0))
-        change *= min(2 * enough, 1)
+        change -= settings.lasting_share * borne_out * (change - change.mean(axis=0))
+        # What self-training found on all clips is steadier than what a few of them say.
+        steadier = settings.trusted_share * unlabelled.trust / (1 + (enough / 5) ** 2)
+        change *= min(2 * enough, 1) ** 2 * (1 - borne_out * steadier)
     scores = unlabelled.scores.copy()
     scores[:, used] += change
     return scores, learned

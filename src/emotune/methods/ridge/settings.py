@@ -21,13 +21,13 @@ class Settings:
     sure_spread: float = 2.5
     # The weights of a clip's first scores, and of what the other clips say of it.
     start_weight: float = 0.8
-    neighbour_weight: float = 0.65
+    neighbour_weight: float = 0.6
     # The first pseudo-labels come from standardised scores at this temperature.
     first_temperature: float = 0.5
 
     # The log-odds that self-training found emotions are even where its agreement with the base is `chance` / classes +
     # `small_sample` * classes / clips. They change by `slope`, and above that point ever faster, by `curvature`.
-    slope: float = 12.0
+    slope: float = 18.0
     curvature: float = 500.0
     # These odds weigh the scores, where hedging pays. Trust in what it found has this many times the log-odds.
     decisiveness: float = 2.5
@@ -35,7 +35,7 @@ class Settings:
     small_sample: float = 3.0
     # They fall as the base's scores lean toward some classes, once their mean has over a usual share of their squares.
     leaning_weight: float = 15.0
-    usual_leaning: float = 0.2
+    usual_leaning: float = 0.15
     # A rare class keeps this mean probability, and `rare_release` times the cube of the one that the base gives it.
     rare_share: float = 0.003
     rare_release: float = 8.0
@@ -47,14 +47,16 @@ class Settings:
     emphasis: float = 0.2
     # How many labels the most typical clips of a class without any are worth.
     typical_weight: float = 0.3
-    # Self-training from this many labels has its full weight. Half as many are needed to overrule the scores so far.
+    # Self-training from this many labels has its full weight. Half as many are needed to overrule the scores so far,
+    # and five times as many to overrule trusted ones.
     enough_labels: float = 25.0
     # It also weighs this much for the share of the labels that are of new classes.
     new_class_weight: float = 2.0
     # Labels hold it in place, so its penalty rises and its start weighs less, by this factor.
-    labelled_freedom: float = 4.0
-    # The share of the scores so far that lasts, where labels bear them out.
+    labelled_freedom: float = 8.0
+    # The share of the scores so far that lasts, where labels bear them out, and of the rest, if they are fully trusted.
     lasting_share: float = 0.55
+    trusted_share: float = 0.7
 
     # The ridge penalty of the regression that folds all this into one linear head.
     folding_penalty: float = 0.1
