@@ -53,7 +53,7 @@ class Settings:
     # It also weighs this much for the share of the labels that are of new classes.
     new_class_weight: float = 2.0
     # Labels hold it in place, so its penalty rises and its start weighs less, by this factor.
-    labelled_freedom: float = 8.0
+    labelled_freedom: float = 4.0
     # The share of the scores so far that lasts, where labels bear them out, and of the rest, if they are fully trusted.
     lasting_share: float = 0.55
     trusted_share: float = 0.7
