@@ -28,7 +28,7 @@ def build_graph(variant: Variant, checkpoint: Checkpoint, progress: Progress) ->
     """
     graph = _Encoder(variant, checkpoint)
     frames = graph.embed()
-    means = []
+    means: list[str] = []
     for layer in range(1, variant.depth + 1):
         frames = graph.feed_forward(graph.attend(frames, f"layers.{layer - 1}."), f"layers.{layer - 1}.")
         if layer in variant.pooled_layers:
