@@ -88,7 +88,7 @@ def _open_container(name: str, file: BinaryIO) -> av.container.InputContainer:
     format, options = "flac" if signature == b"fLaC" else None, _OPEN_OPTIONS
     if not signature.startswith(_SIGNATURES) and (raw := RAW_FORMATS.get(os.path.splitext(name)[1].lower())):
         format, options = raw[0], options | {"format_whitelist": raw[0], "sample_rate": str(raw[1])}
-    return av.open(file, "r", format, container_options=options, metadata_errors="ignore")
+    return av.open(file, "r", format, container_options=options)
 
 
 class Media:
