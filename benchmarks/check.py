@@ -26,7 +26,7 @@ FLIPPED = 0.05
 TELEPHONE = butter(4, [300, 3400], "band", fs=SAMPLE_RATE, output="sos")
 
 
-def encoded(samples: np.ndarray, container: str, codec: str, rate: int = SAMPLE_RATE, **settings: int) -> np.ndarray:
+def encoded(samples: np.ndarray, container: str, codec: str, rate: int = SAMPLE_RATE, **settings) -> np.ndarray:
     content = io.BytesIO()
     with av.open(content, "w", format=container) as output:
         stream = output.add_stream(codec, rate, layout="mono", **settings)
@@ -40,7 +40,7 @@ CHANGES = {
     "MP3 32 kbit/s": lambda x: encoded(x, "mp3", "libmp3lame", bit_rate=32_000),
     "Opus 32 kbit/s": lambda x: encoded(x, "ogg", "libopus", bit_rate=32_000),
     "Opus 12 kbit/s": lambda x: encoded(x, "ogg", "libopus", bit_rate=12_000),
-    "AAC 32 kbit/s": lambda x: encoded(x, "mp4", "aac", bit_rate=32_000),
+    "AAC 32 kbit/s": lambda x: encoded(x, "mp4", "aac", bit_rate=32_000, options={"aac_coder": "twoloop"}),
     "8 kHz mu-law, 300 to 3,400 Hz": lambda x: encoded(sosfilt(TELEPHONE, x), "wav", "pcm_mulaw", 8000),
     "20 dB quieter, in 16 bits": lambda x: encoded(x / 10, "wav", "pcm_s16le"),
     "2 s of silence added": lambda x: np.pad(x, (11_111, 20_889)),

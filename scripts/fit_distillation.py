@@ -57,7 +57,9 @@ def compressed(random: Generator, samples: np.ndarray) -> np.ndarray:
     frame.sample_rate = SAMPLE_RATE
     with tempfile.NamedTemporaryFile(suffix=suffix) as file:
         with av.open(file.name, "w") as container:
-            stream = container.add_stream(codec, rate, layout="mono", bit_rate=int(random.uniform(16, 48)) * 1000)
+            # FFmpeg 9.1's default coder for AAC never finishes some clips. Other codecs ignore the option.
+            options, bit_rate = {"aac_coder": "twoloop"}, int(random.uniform(16, 48)) * 1000
+            stream = container.add_stream(codec, rate, options, layout="mono", bit_rate=bit_rate)
             container.mux([*stream.encode(frame), *stream.encode(None)])
         return decode(Clip(file.name))
 

@@ -1,7 +1,5 @@
 """Where one recording's segments are: between its pauses, where the voice changes, or at given turns."""
 
-from __future__ import annotations
-
 import hashlib
 import heapq
 import math

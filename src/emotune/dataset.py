@@ -69,7 +69,7 @@ class Features:
     def ok(self) -> np.ndarray:
         return self.statuses == "ok"
 
-    def rows(self, kept: np.ndarray) -> "Features":
+    def rows(self, kept: np.ndarray) -> Features:
         """The rows of a mask."""
         if kept.all():
             return self

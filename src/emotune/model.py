@@ -97,7 +97,7 @@ class Seen(NamedTuple):
     unlabelled: np.ndarray
 
     @classmethod
-    def in_training(cls, fingerprints: np.ndarray) -> "Seen":
+    def in_training(cls, fingerprints: np.ndarray) -> Seen:
         return cls(fingerprints, fingerprints[:0], fingerprints[:0])
 
 
@@ -152,7 +152,7 @@ class Model:
         assert self.card.alert is not None
         return probabilities[:, self.classes.index(self.card.alert.name)].round(DECIMALS) >= self.card.alert.threshold
 
-    def final(self) -> "Model":
+    def final(self) -> Model:
         """A model with the same answers that holds no clip's features. Adapting it again forgets the earlier clips."""
         if self.adaptation is None:
             return self

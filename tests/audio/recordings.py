@@ -15,6 +15,9 @@ def encode(path, samples, rate, codec, container=None, video=False, delay=0, **s
         if video:
             pictures = output.add_stream("mpeg4", 25, width=32, height=32)
         stream = output.add_stream(codec, rate, layout=layout, **settings)
+        if codec == "aac":
+            # FFmpeg 9.1's default coder never finishes some clips.
+            stream.cctx.options["aac_coder"] = "twoloop"
         for index in range(len(samples) * 25 // rate if video else 0):
             picture = av.VideoFrame.from_ndarray(np.full((32, 32, 3), index % 256, np.uint8))
             output.mux(pictures.encode(picture))

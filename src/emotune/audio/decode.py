@@ -126,7 +126,7 @@ class _Array:
         return (self._samples[:, at : min(at + step, stop)] for at in range(start * self.rate, stop, step))
 
 
-def _open(clip: Clip, content: Content | None, warn: Warn | None) -> AbstractContextManager["Media | _Array"]:
+def _open(clip: Clip, content: Content | None, warn: Warn | None) -> AbstractContextManager[Media | _Array]:
     if clip.waveform is None:
         # Not before now, since a run on cached clips needs no FFmpeg.
         from emotune.audio.media import open_media

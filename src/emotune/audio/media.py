@@ -56,7 +56,7 @@ _DTYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl"
 
 
 @contextmanager
-def open_media(name: str, content: Content | None, warn: Warn | None = None) -> Iterator["Media"]:
+def open_media(name: str, content: Content | None, warn: Warn | None = None) -> Iterator[Media]:
     """Open a local file, or `content` in its place. Every failure inside the block becomes an AudioError."""
     try:
         with _open_bytes(name, content) as file:
@@ -104,21 +104,21 @@ class Media:
             raise AudioError(f"{name}: the file has no sound track. Give a recording with audio.")
         self._name, self._container, self._header, self._on_disk, self._warn = name, container, header, on_disk, warn
         self._stream = stream = container.streams.audio[0]
-        if stream.codec_context is None or stream.time_base is None:
+        if stream.cctx is None or stream.time_base is None:
             raise AudioError(f"{name}: the sound track has an unknown codec. {_RESAVE}")
-        stream.codec_context.options = {"err_detect": "crccheck+explode"} if stream.name == "flac" else {}
-        stream.codec_context.thread_count = 1
+        stream.cctx.options = {"err_detect": "crccheck+explode"} if stream.name == "flac" else {}
+        stream.cctx.thread_count = 1
         self._tick = float(stream.time_base)
         self._unreadable_seconds = 0.0
         self._frames = self._decoded()
         self._first = first = next(self._frames, None)
-        self.rate, self.channels = (first.rate, first.layout.nb_channels) if first else (stream.rate, stream.channels)
+        self.rate, self.channels = (first or stream.cctx).rate, (first or stream.cctx).layout.nb_channels
         if first is None and (self._unreadable_seconds or not self.channels):
             raise AudioError(f"{name}: none of its audio can be decoded. {_RESAVE}")
         check_format(name, self.rate, self.channels)
         self._origin = first.pts or 0 if first else 0
         self._lead = self._silent_lead()
-        format, codec = container.format.name, stream.codec_context.name
+        format, codec = container.format.name, stream.cctx.name
         self._is_bare = format in _BARE_STREAMS
         # FFmpeg jumps in a WAV by the byte rate in its header, and in raw AAC as if the rate never changed.
         is_packed_wav = format in ("wav", "w64") and not codec.startswith("pcm")
@@ -166,7 +166,7 @@ class Media:
         return os.path.abspath(self._name), status.st_size, status.st_mtime_ns
 
     def _decoded(self) -> Iterator[av.AudioFrame]:
-        pauses = _AMR_PAUSES.get(self._stream.codec_context.name)
+        pauses = _AMR_PAUSES.get(self._stream.cctx.name)
         for packet in self._container.demux(self._stream):
             try:
                 yield from packet.decode()
@@ -178,8 +178,8 @@ class Media:
 
     def _amr_pause(self, timestamp: int | None) -> av.AudioFrame:
         """20 ms of silence, since FFmpeg's decoder makes no comfort noise."""
-        frame = av.AudioFrame.from_ndarray(np.zeros((1, self._stream.rate // 50), np.float32), "fltp", "mono")
-        frame.sample_rate, frame.pts = self._stream.rate, timestamp
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, self._stream.cctx.rate // 50), np.float32), "fltp", "mono")
+        frame.sample_rate, frame.pts = self._stream.cctx.rate, timestamp
         return frame
 
     def _seek(self, start: int, end: float) -> tuple[int, Iterator[av.AudioFrame]] | None:
@@ -187,7 +187,7 @@ class Media:
 
         None means that no jump can be trusted, so that the file has to be read from the top.
         """
-        run_up = 0 if self._stream.codec_context.name.startswith(("pcm", "flac")) else _RUN_UP_SECONDS
+        run_up = 0 if self._stream.cctx.name.startswith(("pcm", "flac")) else _RUN_UP_SECONDS
         target = self._origin + round((start - run_up - self._lead / self.rate) / self._tick)
         if (self._is_bare or self._needs_index) and self._on_disk:
             times, offsets = _packet_index(*self._identity())

@@ -72,14 +72,14 @@ def _published() -> bytes:
 
 
 @cache
-def _published_session() -> "InferenceSession":
+def _published_session() -> InferenceSession:
     from emotune.records.onnx_runtime import open_session
 
     return open_session(_published(), threads=1)
 
 
 @cache
-def _rebuilt_session() -> "InferenceSession":
+def _rebuilt_session() -> InferenceSession:
     """Kept in the cache if that can be written, because importing ONNX takes as long as hearing ten minutes."""
     from emotune.records.onnx_runtime import open_session
 

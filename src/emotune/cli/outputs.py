@@ -78,7 +78,7 @@ class Outputs:
         with self.stream(path) as stream:
             write_rows(rows, stream, format)
 
-    def report(self, path: Path, document: "Document") -> None:
+    def report(self, path: Path, document: Document) -> None:
         from emotune.report.html import write_report
 
         with self.writing(path):

@@ -139,7 +139,7 @@ def summary(
     failures.exit()
 
 
-def _write_plot(result: "RecordingResult", ratings: bool, path: Path) -> None:
+def _write_plot(result: RecordingResult, ratings: bool, path: Path) -> None:
     from emotune.report.charts import write_chart
     from emotune.report.summary import ratings_chart
     from emotune.report.timeline import timeline_chart
@@ -148,7 +148,7 @@ def _write_plot(result: "RecordingResult", ratings: bool, path: Path) -> None:
     write_chart(ratings_chart(name, segments) if ratings else timeline_chart(name, segments, result.seconds), path)
 
 
-def _timeline_report(summed: "Summary") -> "Document":
+def _timeline_report(summed: Summary) -> Document:
     """The timeline of a single recording, or the summary of several."""
     from emotune.report.summary import summary_document
     from emotune.report.timeline import timeline_document
@@ -167,7 +167,7 @@ def _recordings(inputs: list[str], reading: ReadOptions, speaker: str | None) ->
     return corpus(read, speakers=speaker), read
 
 
-def _check_classes(model: "Model") -> None:
+def _check_classes(model: Model) -> None:
     if model.card.ratings:
         raise OptionError(
             "The model gives ratings, which annotations and this report cannot show. Write rows, or a --plot."

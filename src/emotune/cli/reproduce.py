@@ -54,7 +54,7 @@ class _Results:
             folder.mkdir(parents=True, exist_ok=True)
         return outputs
 
-    def show(self, result: "Reproduction", outputs: Outputs) -> None:
+    def show(self, result: Reproduction, outputs: Outputs) -> None:
         from emotune.records.document import Heatmap, Plot
         from emotune.report.charts import write_chart
         from emotune.report.reproduction import reproduction_document
@@ -150,7 +150,7 @@ def sae(
     results.show(result, outputs)
 
 
-def _numbers(option: str, text: str, kind: Callable[[str], Number]) -> list[Number]:
+def _numbers[Number: (int, float)](option: str, text: str, kind: Callable[[str], Number]) -> list[Number]:
     try:
         return [kind(word) for word in text.replace(",", " ").split()]
     except ValueError as error:

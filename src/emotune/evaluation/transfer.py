@@ -31,7 +31,7 @@ class Transfer:
         self._found: dict[tuple[str, int | None, int], np.ndarray] = {}
 
     @classmethod
-    def to_new_clips(cls, base: Model, target: Features, classes: Sequence[str]) -> "Transfer | None":
+    def to_new_clips(cls, base: Model, target: Features, classes: Sequence[str]) -> Transfer | None:
         """To the clips of these classes that the base was not trained on, or None if there are none."""
         new = np.array([label in classes for label in target.labels]) & ~were_trained_on(base, target)
         return cls(base, Scoresheet(target.rows(new), classes)) if new.any() else None

@@ -111,7 +111,7 @@ def _limit_bytes() -> int:
     text = os.environ.get("EMOTUNE_CACHE_GB") or _DEFAULT_LIMIT_GB
     try:
         return int(float(text) * 10**9)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise OptionError(f"EMOTUNE_CACHE_GB is {text!r}. Set it to a number of gigabytes, such as 10.") from None
 
 

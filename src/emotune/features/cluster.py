@@ -167,7 +167,7 @@ class Recipe(NamedTuple):
     device: str
 
     @classmethod
-    def of(cls, extractor: Extractor | None, device: str) -> "Recipe":
+    def of(cls, extractor: Extractor | None, device: str) -> Recipe:
         version = f"{extractor.version if extractor else ''}/{ANALYSIS_VERSION}.{SCREENING_VERSION}"
         return cls(extractor.name if extractor else None, version, device)
 

@@ -1,7 +1,5 @@
 """A degraded copy of a clip, from which training learns what a microphone, room, noise or telephone does."""
 
-from __future__ import annotations
-
 import zlib
 
 import numpy as np

@@ -27,7 +27,7 @@ _KEYS_A_TASK = 64
 _LARGE_BLOCK_BYTES = 16 << 20
 
 
-def ordered_map(
+def ordered_map[T, R](
     start: Callable[[T], Future[R] | None],
     items: Iterable[T],
     ahead: int | Callable[[], int],
@@ -51,7 +51,7 @@ def ordered_map(
         yield landed()
 
 
-def parts(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def parts[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while part := list(islice(remaining, size)):
         yield part

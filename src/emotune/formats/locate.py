@@ -172,7 +172,7 @@ def _listing(directory: str) -> frozenset[str]:
     try:
         with os.scandir(directory or ".") as entries:
             return frozenset(entry.name for entry in entries if entry.is_symlink() or entry.is_file())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return frozenset()
 
 

@@ -37,7 +37,7 @@ class _Choices:
     named: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(cls, path: Path) -> "_Choices":
+    def read(cls, path: Path) -> _Choices:
         try:
             stored = json.loads(path.read_bytes())
             switched = {_class_name(name): bool(on) for name, on in stored["switched"].items()}

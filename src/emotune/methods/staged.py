@@ -23,10 +23,10 @@ class Representation:
     layers: tuple[Layer, ...]
     data: TrainingSet
 
-    def then(self, *layers: Layer) -> "Representation":
+    def then(self, *layers: Layer) -> Representation:
         return Representation((*self.layers, *layers), replace(self.data, features=through(layers, self.data.features)))
 
-    def with_rows(self, features: np.ndarray) -> "Representation":
+    def with_rows(self, features: np.ndarray) -> Representation:
         """Other training rows in the same space."""
         return Representation(self.layers, replace(self.data, features=features))
 

@@ -65,7 +65,7 @@ class TrainingSet:
 
         return np.arange(len(self)) if self.fingerprints is None else duplicate_groups(self.fingerprints)
 
-    def rows(self, index: np.ndarray) -> "TrainingSet":
+    def rows(self, index: np.ndarray) -> TrainingSet:
         """The rows that a mask or a list of numbers picks."""
         position = np.full(len(self), -1)
         position[index] = np.arange(len(position[index]))
@@ -75,10 +75,10 @@ class TrainingSet:
         by_row = {name: values[index] for name in _BY_ROW if (values := getattr(self, name)) is not None}
         return replace(self, **by_row, distorted=position[self.distorted[kept]], distortions=self.distortions[kept])
 
-    def with_labels(self, labels: np.ndarray) -> "TrainingSet":
+    def with_labels(self, labels: np.ndarray) -> TrainingSet:
         return replace(self, targets=one_hot(labels, self.n_classes))
 
-    def in_classes(self, classes: np.ndarray) -> "TrainingSet":
+    def in_classes(self, classes: np.ndarray) -> TrainingSet:
         """The same rows in a new numbering: `classes` holds each new class's old number, or a negative one."""
         targets = self.targets[:, classes] * (classes >= 0)
         targets /= np.maximum(targets.sum(axis=1, keepdims=True), 1e-12)

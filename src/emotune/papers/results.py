@@ -69,7 +69,7 @@ class Measurement:
     confusion: tuple[tuple[float, ...], ...]
 
     @classmethod
-    def over_seeds(cls, scores: Sequence[Score]) -> "Measurement":
+    def over_seeds(cls, scores: Sequence[Score]) -> Measurement:
         """From a score for each seed, in which the folds are pooled."""
         by_seed, pooled = np.array([score.accuracy for score in scores]), np.sum([s.confusion for s in scores], axis=0)
         confusion = 100 * pooled / pooled.sum(axis=1, keepdims=True)

@@ -12,7 +12,7 @@ class Supplied(str):
     value: Any
 
     @classmethod
-    def of(cls, name: str, value: Any) -> "Supplied":
+    def of(cls, name: str, value: Any) -> Supplied:
         named = cls(name)
         named.value = value
         return named

@@ -33,7 +33,7 @@ class MissingExtraError(EmotuneError, ImportError):
     """An optional dependency is not installed."""
 
 
-def choose(kind: str, name: str, table: Mapping[str, T]) -> T:
+def choose[T](kind: str, name: str, table: Mapping[str, T]) -> T:
     """Look a name up, or list the valid ones."""
     if name not in table:
         raise OptionError(f"Unknown {kind} {name!r}. Choose one of: {', '.join(table)}.")

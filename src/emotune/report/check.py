@@ -20,7 +20,7 @@ def check_document(result: CorpusCheck) -> Document:
     return Document(f"Check of {result.corpus.name}", [*blocks, Paragraph(_verdict(result))])
 
 
-def _table(title: str, header: Sequence[str], items: Sequence[T], row: Callable[[T], list[str]]) -> Iterator[Table]:
+def _table[T](title: str, header: Sequence[str], items: Sequence[T], row: Callable[[T], list[str]]) -> Iterator[Table]:
     if len(items) > _MOST_ROWS:
         title += f" (the first {_MOST_ROWS} of {len(items):,}; --json has them all)"
     if items:

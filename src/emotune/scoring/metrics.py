@@ -32,7 +32,7 @@ class Score:
     def predicted(self) -> np.ndarray:
         return self.probabilities.argmax(axis=2)
 
-    def on(self, rows: np.ndarray) -> "Score":
+    def on(self, rows: np.ndarray) -> Score:
         """The score on the clips of a mask."""
         return replace(self, truth=self.truth[rows], probabilities=self.probabilities[:, rows], units=self.units[rows])
 
@@ -96,7 +96,7 @@ class Score:
         low, high = _central(self._resampled)
         return max(min(least, low), 0), min(max(most, high), 100)
 
-    def paired_interval(self, other: "Score") -> tuple[float, float]:
+    def paired_interval(self, other: Score) -> tuple[float, float]:
         """95 % for this UAR less the other's, on the same clips and the same resamples."""
         return _central(self._resampled - other._resampled)
 
@@ -139,7 +139,7 @@ class RatingScore:
     predicted: np.ndarray = field(repr=False)
     units: np.ndarray = field(repr=False)
 
-    def on(self, rows: np.ndarray) -> "RatingScore":
+    def on(self, rows: np.ndarray) -> RatingScore:
         """The score on the clips of a mask."""
         return replace(self, truth=self.truth[rows], predicted=self.predicted[rows], units=self.units[rows])
 
@@ -183,7 +183,7 @@ class RatingScore:
 S = TypeVar("S", Score, RatingScore)
 
 
-def scores_on(scores: Iterable[S], rows: np.ndarray) -> tuple[S, ...]:
+def scores_on[S: (Score, RatingScore)](scores: Iterable[S], rows: np.ndarray) -> tuple[S, ...]:
     """The scores on the clips of a mask, less those of a rating that fewer than two of the clips have."""
     narrowed = (score.on(rows) for score in scores)
     return tuple(score for score in narrowed if not isinstance(score, RatingScore) or score.clips > 1)

@@ -1,7 +1,5 @@
 """Cross-validation and transfer, on arrays. Every split passes the guard, and gives probabilities."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor

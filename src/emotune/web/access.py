@@ -33,7 +33,7 @@ class Access:
     token: str | None = None
 
     @classmethod
-    def at(cls, address: str, token: str | None) -> "Access":
+    def at(cls, address: str, token: str | None) -> Access:
         """Any address but loopback gets a token, even if none is given."""
         if token and not _TOKEN.fullmatch(token):
             raise OptionError("The token is too short or has other characters. Use 16 or more of A-Z a-z 0-9 . _ ~ -")

@@ -78,7 +78,7 @@ class Loopback:
             try:
                 if found := probe():
                     return found
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 pass
             time.sleep(0.05)
         raise TimeoutError((self.folder / "log").read_text())

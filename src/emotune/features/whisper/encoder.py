@@ -75,7 +75,7 @@ class WhisperEncoder(Extractor):
     def preload(self, cores: int) -> None:
         self._session(cores)
 
-    def _session(self, threads: int) -> "InferenceSession":
+    def _session(self, threads: int) -> InferenceSession:
         with self._lock:
             if threads not in self._sessions:
                 self.prepare(no_progress)
@@ -83,7 +83,7 @@ class WhisperEncoder(Extractor):
             return self._sessions[threads]
 
 
-def _open_session(path: Path, threads: int) -> "InferenceSession":
+def _open_session(path: Path, threads: int) -> InferenceSession:
     from emotune.records.onnx_runtime import open_session
 
     try:

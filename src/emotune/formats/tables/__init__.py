@@ -43,7 +43,7 @@ def table_module(path: str) -> ModuleType:
     return importlib.import_module(f"emotune.formats.tables.{table_format(path)}")
 
 
-def read_table(path: str, options: ReadOptions) -> "Table":
+def read_table(path: str, options: ReadOptions) -> Table:
     refuse_above(MAX_BYTES, os.path.getsize(path), "bytes", path)
     if not os.path.getsize(path):
         raise CorpusError(f"{path} is empty. It needs one row for each clip: save or export it again.")

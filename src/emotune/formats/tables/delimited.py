@@ -102,7 +102,7 @@ def _read_plain(text: str, separator: str, place: HeaderPlace) -> list[Column] |
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         ).columns
-    except (pa.ArrowInvalid, UnicodeEncodeError):
+    except pa.ArrowInvalid, UnicodeEncodeError:
         return None
 
 

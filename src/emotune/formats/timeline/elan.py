@@ -32,7 +32,7 @@ def parse(text: str, path: str, recording: str, wanted: Sequence[str] = ()) -> l
             for tier in root.iterfind("TIER")
             if tier.get("TIER_ID") in wanted or "PARENT_REF" not in tier.attrib
         ]
-    except (ParseError, KeyError, ValueError, OverflowError):
+    except ParseError, KeyError, ValueError, OverflowError:
         raise CorpusError(
             f"{path}: the EAF file is cut short or damaged, or a turn has no times of its own. Save it again from "
             "ELAN, and use tiers that are aligned with the recording."

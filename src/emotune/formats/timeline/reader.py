@@ -115,7 +115,7 @@ def _guesses(tiers: Sequence[Tier], path: str) -> tuple[dict[str, list[float]], 
             try:
                 about = json.loads(tier.name.removeprefix(GUESSES))
                 return marks, str(about["recording"]), {k: v and int(v) for k, v in about["channels"].items()}
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            except ValueError, LookupError, TypeError, AttributeError, RecursionError:
                 raise CorpusError(f"{path}: the name of the tier '{GUESSES}' was changed. Restore it.") from None
     return marks, "", {}
 
@@ -169,7 +169,7 @@ def _parse_line(line: str, where: str) -> tuple[str, Turn]:
     try:
         onset, duration = (float(field.replace(",", ".")) for field in fields[unused - 2 : unused])
         channel, (name, *rest) = fields[unused - 3], fields[unused + 2 :]
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise CorpusError(
             f"{where}: found {line.strip()[:80]!r}. Write turns like this: "
             "SPEAKER call 1 12.5 3.2 <NA> <NA> anna <NA> <NA>"

@@ -18,7 +18,7 @@ def parse(text: str, path: str) -> list[Tier]:
     """The interval tiers without their silences, and the point tier of a model's guesses."""
     try:
         tiers = _tiers(text)
-    except (LookupError, ValueError, OverflowError):
+    except LookupError, ValueError, OverflowError:
         raise CorpusError(f"{path}: the TextGrid is cut short or damaged. Save it again from Praat.") from None
     return [Tier(tier.name, [i for i in tier.intervals if i.text.lower() not in _SILENCES]) for tier in tiers]
 

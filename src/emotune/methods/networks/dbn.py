@@ -22,7 +22,7 @@ class Rbm:
     gaussian: bool
 
     @classmethod
-    def untrained(cls, rows: Tensor, units: int, gaussian: bool, trainer: Trainer) -> "Rbm":
+    def untrained(cls, rows: Tensor, units: int, gaussian: bool, trainer: Trainer) -> Rbm:
         """Small weights, and visible biases that already give the mean of `rows`."""
         mean = rows.mean(dim=0)
         weights = _INITIAL_SPREAD * trainer.normal(len(mean), units)

@@ -33,7 +33,7 @@ class NetworkMethod(StagedMethod):
     device: Device = "auto"
     batch_size: Count = 128
 
-    def trainer(self, progress: Progress) -> "Trainer":
+    def trainer(self, progress: Progress) -> Trainer:
         return Trainer(self.device, self.random_state, self.batch_size, progress)
 
 
