@@ -258,7 +258,7 @@ def with_adaptation(
     history = (*model.card.history, corpus_record("adapted", target.corpus, int(labelled.sum())))
     prints, old = target.fingerprints, model.seen
     seen = Seen(old.trained, _union(old.labelled, prints[labelled]), _union(old.unlabelled, prints[~labelled]))
-    if history[-1] == history[-2] and all(map(np.array_equal, seen, old, strict=False)):
+    if history[-1] == history[-2] and all(map(np.array_equal, seen, old, strict=True)):
         history = history[:-1]
     rows, known = adapter.rows, np.abs(targets).sum(axis=1) > 0
     # Speakers take turns, so that a limit costs the clips of those who have most.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import batched, chain
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from emotune.dataset import analyses_of, extractor_of, warn_of_damage
 from emotune.features.analysis import Analysis
 from emotune.features.extraction import analyse_clips
 from emotune.features.extractor import Extractor
-from emotune.features.workers import parts
 from emotune.model import DECIMALS, Model
 from emotune.records.clips import Clip, Corpus, Prediction, extra_filler
 from emotune.records.errors import ModelError, OptionError
@@ -25,14 +24,14 @@ def predict_corpus(
 ) -> Iterator[Prediction]:
     """A prediction for each clip, lazily. Wrong options are refused at once."""
     predict = Predictor(model, whole.clips, classes, coverage, any(clip.channel for clip in whole.clips))
-    return chain.from_iterable(map(predict, parts(analyses_of(whole, model.card.features, runtime), _SCORED_AT_ONCE)))
+    return chain.from_iterable(map(predict, batched(analyses_of(whole, model.card.features, runtime), _SCORED_AT_ONCE)))
 
 
 def predict_segments(model: Model, clips: Iterable[Clip], classes: Classes, runtime: Runtime) -> Iterator[Prediction]:
     """A prediction for each of a recording's segments, as soon as it is ready."""
     predict = Predictor(model, (), classes)
     analysed = analyse_clips(clips, prepared_extractor(model, runtime), replace(runtime, progress=no_progress))
-    return chain.from_iterable(map(predict, parts(analysed, _SCORED_AT_ONCE if isinstance(clips, list) else 1)))
+    return chain.from_iterable(map(predict, batched(analysed, _SCORED_AT_ONCE if isinstance(clips, list) else 1)))
 
 
 def prepared_extractor(model: Model, runtime: Runtime) -> Extractor:

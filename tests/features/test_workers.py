@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from emotune.features.analysis import Job
 from emotune.features.extractor import get_extractor
-from emotune.features.workers import Workers, ordered_map, parts
+from emotune.features.workers import Workers, ordered_map
 from emotune.records.choices import Supplied
 from emotune.records.clips import SAMPLE_RATE, Clip, Waveform
 from emotune.records.runtime import Runtime
@@ -24,11 +24,6 @@ def test_ordered_map_keeps_the_order_and_the_distance_and_skips_idle_items(lengt
 
         found = [(item, result, len(started)) for item, result in ordered_map(start, range(length), ahead)]
     assert found == [(n, n**2 if n % 3 else None, min(n + 1 + ahead, length)) for n in range(length)]
-
-
-@given(st.lists(st.none() | st.integers()), st.integers(1, 9))
-def test_parts_are_slices(items, size):
-    assert list(parts(items, size)) == [items[first : first + size] for first in range(0, len(items), size)]
 
 
 def test_jobs_that_share_a_task_keep_their_order_among_clips_that_need_none():

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
@@ -20,7 +20,6 @@ from emotune.records.runtime import Runtime
 if TYPE_CHECKING:
     from emotune.papers.results import Reproduction
 
-Number = TypeVar("Number", int, float)
 
 app = Typer(help="Run the experiments of a published paper.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from emotune.formats.manifest import manifest_rows
 from emotune.model import DECIMALS, ModelCard
 from emotune.records.clips import Clip, Row
 from emotune.scoring.folds import groups_of
-from emotune.scoring.metrics import RatingScore, S, Score, scores_on
+from emotune.scoring.metrics import RatingScore, Score, scores_on
 
 
 class CurvePoint(NamedTuple):
@@ -47,7 +47,7 @@ class AlertScore(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scored(Generic[S]):
+class Scored[S: (Score, RatingScore)]:
     """`scores` are all on `clips`, in that order, and the first is the headline.
 
     `resampled` names what the intervals resample, such as "speakers". Where the corpus has splits such as dev and

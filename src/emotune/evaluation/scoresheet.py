@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from emotune.records.errors import CorpusError
 from emotune.scoring.folds import Folds, make_folds, named_splits, resampling_units
 from emotune.scoring.metrics import Score, scores_on
 from emotune.training import were_trained_on
-
-Result = TypeVar("Result", Evaluation, RatingEvaluation)
 
 
 class Scoresheet:
@@ -79,7 +77,7 @@ class Scoresheet:
         """A score that is not recorded."""
         return self._on(self.headline, [self._score(method, setting, probabilities)])[0]
 
-    def result(self, kind: type[Result], protocol: str) -> Result:
+    def result[Result: (Evaluation, RatingEvaluation)](self, kind: type[Result], protocol: str) -> Result:
         (first, rows), *others = self._masks().items()
         clips = tuple(compress(self.target.clips, rows))
         if not (scores := self._on(rows, self._scores)):

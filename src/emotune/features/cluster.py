@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from itertools import batched
+from typing import Any, NamedTuple
 
 from emotune.features.analysis import ANALYSIS_VERSION, SCREENING_VERSION, Analysis, Job, analyse
 from emotune.features.cache import CacheKeys
 from emotune.features.extractor import Extractor, check_device_name, get_extractor
 from emotune.features.pytorch.encoder import TorchEncoder, decode_job
-from emotune.features.workers import NOTHING_NEW, Workers, ordered_map, parts
+from emotune.features.workers import NOTHING_NEW, Workers, ordered_map
 from emotune.records.clips import Clip
 from emotune.records.errors import EmotuneError, ModelError, OptionError, require_extra
 from emotune.records.runtime import Runtime
 
-T = TypeVar("T")
 _CONNECT_SECONDS = 4
 _PATIENCE_SECONDS = 10
 _RECOUNT_SECONDS = 2
@@ -42,23 +42,23 @@ class Cluster(Workers):
         self._threads, self._counted_at, self._warned = 0, -float("inf"), False
 
     def clip_keys(self, clips: Iterable[Clip]) -> Iterator[bytes | None]:
-        def work(part: list[Clip]) -> Callable[[], list[bytes | None]] | None:
+        def work(part: Sequence[Clip]) -> Callable[[], list[bytes | None]] | None:
             bare = [clip._replace(decoded=None) for clip in part if clip.waveform is None]
             return partial(hash_clips, bare, self._folder) if bare else None
 
         # Hashing goes first, because the cache must be asked before a clip's job can be sent.
-        for part, found in self._spread(parts(clips, self._task_size(_KEYS_A_TASK)), work, 1, priority=1):
+        for part, found in self._spread(batched(clips, self._task_size(_KEYS_A_TASK)), work, 1, priority=1):
             keys = iter(found or ())
             yield from (next(keys) if clip.waveform is None else None for clip in part)
 
     def run_jobs(self, jobs: Iterable[Job | None]) -> Iterator[Analysis]:
         recipe = Recipe.of(self.extractor, self.runtime.device)
 
-        def work(part: list[Job | None]) -> Callable[[], tuple[list[Analysis], list[str]]] | None:
+        def work(part: Sequence[Job | None]) -> Callable[[], tuple[list[Analysis], list[str]]] | None:
             return partial(analyse_jobs, [job for job in part if job], self._folder, recipe) if any(part) else None
 
         size = self._task_size(_CLIPS_A_BATCHED_TASK if self.extractor and self.extractor.batched else _CLIPS_A_TASK)
-        for part, found in self._spread(parts(jobs, size), work, _TASKS_A_THREAD, priority=0):
+        for part, found in self._spread(batched(jobs, size), work, _TASKS_A_THREAD, priority=0):
             analyses, unseen = found or ([], [])
             if hidden := next(filter(os.path.isfile, unseen), None):
                 raise EmotuneError(
@@ -68,7 +68,7 @@ class Cluster(Workers):
             new: Iterator[Analysis] = iter(analyses)
             yield from (next(new) if job else NOTHING_NEW for job in part)
 
-    def each(self, work: Callable[[Clip], T], clips: Iterable[Clip | None]) -> Iterator[T | None]:
+    def each[T](self, work: Callable[[Clip], T], clips: Iterable[Clip | None]) -> Iterator[T | None]:
         done = self._spread(clips, lambda clip: clip and partial(work, _anchored(clip, self._folder)), 2, priority=1)
         return (result for _, result in done)
 
@@ -76,7 +76,7 @@ class Cluster(Workers):
         self._client.close()
         super().close()
 
-    def _spread(
+    def _spread[T](
         self, groups: Iterable[T], work: Callable[[T], Callable[[], Any] | None], tasks_a_thread: int, priority: int
     ) -> Iterator[tuple[T, Any]]:
         """Each group with the result of its work, in order. The scheduler repeats the work of a worker that is lost."""

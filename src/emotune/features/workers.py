@@ -3,8 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
-from typing import TypeVar
+from itertools import batched, chain
 
 import numpy as np
 
@@ -13,9 +12,6 @@ from emotune.features.cache import CacheKeys
 from emotune.features.extractor import Extractor
 from emotune.records.clips import Clip
 from emotune.records.runtime import Runtime
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 NOTHING_NEW = Analysis()
 # So many that one long clip does not leave the other cores idle.
@@ -51,12 +47,6 @@ def ordered_map[T, R](
         yield landed()
 
 
-def parts[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while part := list(islice(remaining, size)):
-        yield part
-
-
 class Workers:
     """Threads of this process, for one run over `count` clips, or over a stream of decoded ones if that is None."""
 
@@ -73,7 +63,7 @@ class Workers:
     def clip_keys(self, clips: Iterable[Clip]) -> Iterator[bytes | None]:
         if self.count is None:
             return map(self._keys.of_clip, clips)
-        tasks, ahead = parts(clips, _KEYS_A_TASK), 2 * self.runtime.workers
+        tasks, ahead = batched(clips, _KEYS_A_TASK), 2 * self.runtime.workers
         done = ordered_map(lambda part: self._hashers.submit(self._keys.of_clips, part), tasks, ahead)
         return (key for _, keys in done for key in keys or ())
 
@@ -88,10 +78,10 @@ class Workers:
         # A stream's clips hold their samples, so fewer of them may wait.
         ahead = _JOBS_AHEAD if self.count else 4 * self.runtime.workers
         size = min(max((self.count or 1) // (_TASKS_A_THREAD * self.runtime.workers), 1), _MOST_JOBS_A_TASK)
-        done = ordered_map(self._start, parts(jobs, size), ahead // size)
+        done = ordered_map(self._start, batched(jobs, size), ahead // size)
         return chain.from_iterable(analyses or [NOTHING_NEW] * len(part) for part, analyses in done)
 
-    def each(self, work: Callable[[Clip], R], clips: Iterable[Clip | None]) -> Iterator[R | None]:
+    def each[R](self, work: Callable[[Clip], R], clips: Iterable[Clip | None]) -> Iterator[R | None]:
         """Other work on whole recordings, one for each core at a time. None needs no work."""
         done = ordered_map(lambda clip: clip and self.threads.submit(work, clip), clips, self.runtime.workers)
         return (result for _, result in done)

@@ -2,9 +2,7 @@
 
 import importlib.util
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
-T = TypeVar("T")
 # Is told of a problem that was worked around.
 Warn = Callable[[str], None]
 

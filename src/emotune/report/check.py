@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from emotune.checks.census import Confounding
 from emotune.checks.findings import CorpusCheck, Duplicates
 from emotune.records.document import Block, Document, Heading, Paragraph, Table
 from emotune.report.wording import clip_name, counted, duration
 
-T = TypeVar("T")
 _MOST_ROWS = 30
 _MOST_COLUMNS = 12
 _MOST_COPIES = 3

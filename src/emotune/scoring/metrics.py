@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -178,9 +178,6 @@ class RatingScore:
             "ccc_interval": list(self.interval),
             "rmse": float(np.sqrt(np.nanmean((self.truth - self.predicted) ** 2))),
         }
-
-
-S = TypeVar("S", Score, RatingScore)
 
 
 def scores_on[S: (Score, RatingScore)](scores: Iterable[S], rows: np.ndarray) -> tuple[S, ...]:

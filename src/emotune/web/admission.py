@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from fastapi import HTTPException, Request, Response
 from python_multipart.exceptions import FormParserError
@@ -18,7 +18,6 @@ from starlette.types import Receive, Scope, Send
 from emotune.records.errors import OptionError
 from emotune.records.runtime import Runtime, no_progress
 
-T = TypeVar("T")
 STALL_SECONDS = 60.0
 _FULL_UPLOADS_HELD = 4
 _HOW = "Send the recording as the multipart field 'file', as in: curl -F file=@call.wav"
@@ -47,7 +46,7 @@ class RequestQueue:
         finally:
             self.taken -= 1
 
-    async def run(self, job: Callable[[Runtime], T], asker: Request | None = None) -> T:
+    async def run[T](self, job: Callable[[Runtime], T], asker: Request | None = None) -> T:
         """A job gets every core only if no other is running or waiting. It is dropped if its `asker` has left."""
         self._jobs += 1
         try:
@@ -59,7 +58,7 @@ class RequestQueue:
         finally:
             self._jobs -= 1
 
-    async def each(self, job: Callable[[Runtime], Generator[T]], asker: Request) -> AsyncGenerator[T]:
+    async def each[T](self, job: Callable[[Runtime], Generator[T]], asker: Request) -> AsyncGenerator[T]:
         """A long job queues again for each part, so that it holds up no short one, and stops if its asker leaves."""
         parts = await self.run(job, asker)
         try:

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from fastapi import FastAPI, HTTPException, Request, Response, WebSocket, WebSocketDisconnect
@@ -35,7 +35,6 @@ _DESCRIPTION = (
     "`/live?rate=16000`, send binary messages of 16-bit PCM and then the text `end`, and get a row for each segment."
 )
 _DONE, _REFUSED, _BUSY = 1000, 1008, 1013
-T = TypeVar("T")
 Line = dict[str, Any]
 
 
@@ -47,7 +46,7 @@ def serve_app(model: Recognizer, access: Access, runtime: Runtime, *, queue: int
     statuses: dict[type[Exception], int] = {AudioError: 422, OptionError: 422}
     app = make_site("serve.html", access, statuses, title="emotune", description=_DESCRIPTION)
 
-    async def in_parts(request: Request, job: Callable[[Upload, Runtime], Generator[T]]) -> AsyncGenerator[T]:
+    async def in_parts[T](request: Request, job: Callable[[Upload, Runtime], Generator[T]]) -> AsyncGenerator[T]:
         with workers.place():
             async with (
                 uploads.receive(request) as upload,

@@ -8,7 +8,7 @@ from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from functools import partial
 from multiprocessing import Pipe
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakSet
 
 from emotune.features.analysis import Analysis, Job
@@ -23,7 +23,6 @@ _CLIPS_WORTH_PROCESSES = 200
 _CLIPS_A_TASK, _BYTES_A_TASK = 24, 4_000_000
 _TASKS_A_CORE = 4
 _BYTES_A_SECOND = 32_000
-T = TypeVar("T")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -94,7 +93,7 @@ class Processes:
         self._pool = ProcessPoolExecutor(count, initializer=_follow_parent, initargs=(lifeline,), env=_ONE_THREAD)
         self._futures: WeakSet[Future[Any]] = WeakSet()
 
-    def submit(self, work: Callable[[], T]) -> Future[T]:
+    def submit[T](self, work: Callable[[], T]) -> Future[T]:
         future = self._pool.submit(work)
         self._futures.add(future)
         return future

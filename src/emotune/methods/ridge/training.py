@@ -84,7 +84,7 @@ class _Effects:
         self.weights = (weights / weights.mean()).astype(np.float32)[:, None]
         within *= self.weights
         # Whatever could belong to a class or to a corpus goes to the class.
-        penalty = np.diag(np.repeat([0, 1e-2], [data.n_classes, corpora.max() + 1]))
+        penalty = np.diag(1e-2 * (np.arange(self.design.shape[1]) >= data.n_classes))
         self.solver = np.linalg.solve(within.T @ self.design + penalty, within.T).astype(np.float32)
         self.design = self.design.astype(np.float32)
 
