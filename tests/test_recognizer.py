@@ -1,3 +1,4 @@
+import inspect
 import shutil
 import wave
 
@@ -125,3 +126,11 @@ def test_every_public_name_can_be_imported():
 def test_a_folders_timeline_has_the_speaker_that_was_given(examples, tmp_path):
     shutil.copy(examples / "clips/001.opus", tmp_path)
     assert {segment.speaker for segment in emotune.load().timeline(tmp_path, speaker="ann")} == {"ann"}
+
+
+def test_tools_can_read_the_signature_of_everything_public():
+    """Python evaluates annotations for this, and many name what is imported only for type checkers."""
+    public = [getattr(emotune, name) for name in emotune.__all__]
+    methods = [method for each in public if inspect.isclass(each) for _, method in inspect.getmembers(each)]
+    signatures = {each: inspect.signature(each) for each in public + methods if inspect.isfunction(each)}
+    assert "turns" in signatures[emotune.Recognizer.timeline].parameters

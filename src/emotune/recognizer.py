@@ -3,6 +3,8 @@
 Whatever predicting does not need is imported on first use.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace

@@ -394,12 +394,12 @@ def test_files_that_were_joined_are_read_whole(tmp_path, speech, suffix, codec, 
         assert span.size == 32000
 
 
-def test_the_pauses_of_an_amr_file_are_silence():
+def test_the_pauses_of_an_amr_file_keep_their_length_and_are_all_but_silent():
     content = (Path(__file__).parent / "data" / "example-001.amr").read_bytes()
     pause = bytes([8 << 3 | 4]) + bytes(5) + bytes([15 << 3 | 4]) * 49
     plain, paused = (decode(Clip("a"), each, warn=pytest.fail) for each in (content, content + pause + content[6:]))
     assert paused.size == 2 * plain.size + 16000
-    assert not paused[plain.size + 100 : plain.size + 15900].any()
+    assert np.abs(paused[plain.size + 100 : plain.size + 15900]).max() < 1e-3
 
 
 @pytest.mark.parametrize(("suffix", "codec"), [("mp4", "aac"), ("mkv", "flac"), ("mov", "pcm_s16le"), ("ts", "aac")])

@@ -30,18 +30,17 @@ _OPEN_OPTIONS = {
     "max_probe_packets": "1",
 }
 # Telephone systems such as Asterisk write no header, so the suffix alone gives FFmpeg's format and the rate.
-RAW_FORMATS = {
+# G.722 has only one rate, and its reader warns if it is given one.
+RAW_FORMATS: dict[str, tuple[str, int | None]] = {
     **dict.fromkeys((".ulaw", ".ul", ".mulaw"), ("mulaw", 8000)),
     **dict.fromkeys((".alaw", ".al"), ("alaw", 8000)),
     **dict.fromkeys((".sln", ".slin"), ("s16le", 8000)),
     **{f".sln{khz}": ("s16le", 1000 * khz) for khz in (12, 16, 24, 32, 48, 96, 192)},
     ".sln44": ("s16le", 44100),
-    ".g722": ("g722", 16000),
+    ".g722": ("g722", None),
     ".gsm": ("gsm", 8000),
 }
 _SIGNATURES = (b"RIFF", b"RF64", b"FORM", b".snd", b"NIST", b"OggS", b"fLaC", b"ID3")
-# The frame types that a phone sends in a pause: a description of the background noise, and nothing at all.
-_AMR_PAUSES = {"amrnb": (8, 15), "amrwb": (9, 15)}
 # These have no index, so FFmpeg seeks in them by reading from the top.
 _BARE_STREAMS = ("mp3", "aac", "amr", "ac3", "eac3")
 # Lossy decoders need the packets before a span to get its first samples right.
@@ -87,7 +86,10 @@ def _open_container(name: str, file: BinaryIO) -> av.container.InputContainer:
     # Trying every format takes a tenth as long as decoding a short FLAC file.
     format, options = "flac" if signature == b"fLaC" else None, _OPEN_OPTIONS
     if not signature.startswith(_SIGNATURES) and (raw := RAW_FORMATS.get(os.path.splitext(name)[1].lower())):
-        format, options = raw[0], options | {"format_whitelist": raw[0], "sample_rate": str(raw[1])}
+        format, options = (
+            raw[0],
+            options | {"format_whitelist": raw[0]} | ({"sample_rate": str(raw[1])} if raw[1] else {}),
+        )
     return av.open(file, "r", format, container_options=options)
 
 
@@ -166,21 +168,11 @@ class Media:
         return os.path.abspath(self._name), status.st_size, status.st_mtime_ns
 
     def _decoded(self) -> Iterator[av.AudioFrame]:
-        pauses = _AMR_PAUSES.get(self._stream.cctx.name)
         for packet in self._container.demux(self._stream):
             try:
                 yield from packet.decode()
             except av.FFmpegError:
-                if pauses and packet.size and bytes(packet)[0] >> 3 & 15 in pauses:
-                    yield self._amr_pause(packet.pts)
-                else:
-                    self._unreadable_seconds += (packet.duration or 1) * self._tick
-
-    def _amr_pause(self, timestamp: int | None) -> av.AudioFrame:
-        """20 ms of silence, since FFmpeg's decoder makes no comfort noise."""
-        frame = av.AudioFrame.from_ndarray(np.zeros((1, self._stream.cctx.rate // 50), np.float32), "fltp", "mono")
-        frame.sample_rate, frame.pts = self._stream.cctx.rate, timestamp
-        return frame
+                self._unreadable_seconds += (packet.duration or 1) * self._tick
 
     def _seek(self, start: int, end: float) -> tuple[int, Iterator[av.AudioFrame]] | None:
         """Frames from somewhere before the second `start`, and the number of the first one's first sample.

@@ -1,7 +1,7 @@
 """Running jobs on every core, with a bounded amount of work in flight."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import batched, chain
 
@@ -101,8 +101,8 @@ class Workers:
         self._hashers.shutdown(cancel_futures=True)
         self.threads.shutdown(cancel_futures=True)
 
-    def _start(self, jobs: list[Job | None]) -> Future[list[Analysis]] | None:
+    def _start(self, jobs: Sequence[Job | None]) -> Future[list[Analysis]] | None:
         return self.threads.submit(self._analysed, jobs) if any(jobs) else None
 
-    def _analysed(self, jobs: list[Job | None]) -> list[Analysis]:
+    def _analysed(self, jobs: Sequence[Job | None]) -> list[Analysis]:
         return [analyse(job, self.extractor) if job else NOTHING_NEW for job in jobs]

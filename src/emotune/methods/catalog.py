@@ -1,5 +1,7 @@
 """Every method by name. Nothing heavy is imported until one is made."""
 
+from __future__ import annotations
+
 import importlib
 import inspect
 from pkgutil import resolve_name

@@ -1,5 +1,7 @@
 """Light descriptions of audio, of which nothing is decoded, and what a model says of them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral

@@ -117,6 +117,12 @@ def test_zeroed_weights_are_never_kept(hub, in_use, pinned, monkeypatch):
     np.testing.assert_equal(load_checkpoint(hub.variant, no_progress), in_use)
 
 
+def test_a_timeout_of_decades_is_no_error(hub, in_use, monkeypatch):
+    monkeypatch.delitem(variants._DIGESTS, hub.variant.source)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 10**10)
+    np.testing.assert_equal(load_checkpoint(hub.variant, no_progress), in_use)
+
+
 def test_a_redirect_to_storage_keeps_the_hubs_hash_and_drops_the_token(hub, small_whisper, in_use, monkeypatch):
     monkeypatch.delitem(variants._DIGESTS, hub.variant.source)
     monkeypatch.setattr("emotune.features.hub.get_token_to_send", lambda _: "hf_example")
