@@ -86,10 +86,8 @@ def _open_container(name: str, file: BinaryIO) -> av.container.InputContainer:
     # Trying every format takes a tenth as long as decoding a short FLAC file.
     format, options = "flac" if signature == b"fLaC" else None, _OPEN_OPTIONS
     if not signature.startswith(_SIGNATURES) and (raw := RAW_FORMATS.get(os.path.splitext(name)[1].lower())):
-        format, options = (
-            raw[0],
-            options | {"format_whitelist": raw[0]} | ({"sample_rate": str(raw[1])} if raw[1] else {}),
-        )
+        format, rate = raw
+        options = options | {"format_whitelist": format} | ({"sample_rate": str(rate)} if rate else {})
     return av.open(file, "r", format, container_options=options)
 
 
