@@ -33,6 +33,7 @@ $(VENV)/.base: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
+# Compiling all of PyTorch and transformers would take longer than installing them.
 $(VENV)/.dev: pyproject.toml requirements-dev.txt | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install -q -r requirements-dev.txt -e ".[torch,web,dask]"
+	$(BIN)/python -m pip install -q --no-compile -r requirements-dev.txt -e ".[torch,web,dask]"
 	touch $@

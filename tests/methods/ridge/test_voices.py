@@ -27,12 +27,21 @@ def test_a_walk_ends_among_the_same_speakers_clips():
 
 
 def test_voices_that_pass_for_emotions_are_taken_out_without_ids():
-    targets = [corpus(seed, np.arange(480) % 4, voices=1.5) for seed in range(2, 8)]
+    targets = [corpus(seed, np.arange(480) % 4, voices=2.0) for seed in range(2, 8)]
     with_voices, without = (
         np.mean([adapted_without_ids(base, target) for target in targets])
         for base in (BASE, replace(BASE, voice_axes=None))
     )
-    assert with_voices > without + 0.03
+    assert with_voices > without + 0.05
+
+
+def test_an_id_on_two_clips_leaves_the_other_voices_taken_out():
+    target = corpus(2, np.arange(480) % 4, voices=1.5)
+    answers = [
+        without_labels(Adapter(base, replace(target, speakers=np.where(np.arange(480) < named, "a", "")), np.arange(4)))
+        for base, named in ((BASE, 0), (BASE, 2), (replace(BASE, voice_axes=None), 0))
+    ]
+    assert np.abs(answers[1] - answers[0]).mean() < np.abs(answers[2] - answers[0]).mean() / 5
 
 
 @pytest.mark.parametrize("voices", [0.6, 1.2])
