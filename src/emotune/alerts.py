@@ -28,7 +28,7 @@ _PRIOR_MEAN, _PRIOR_SPREAD = np.array([0.2, -1.5]), np.array([0.5, 2.0])
 _SURE = 2 / 3
 _TAIL_CLIPS, _LEAST_EXCESS = 30, 1e-3
 # A gap ends under this share of the class, and needs so many of its clips to show.
-_WELL_ABOVE, _FEWEST_OF_CLASS = 0.8, 5
+_WELL_ABOVE, _FEWEST_OF_CLASS = 0.75, 5
 _FEWEST_CLIPS, _MOST_CLIPS = 20, 5000
 
 

@@ -69,15 +69,15 @@ class RidgeAdapter:
         self._distances = base.distances(target.features[self._order[:_SAMPLE]])
         familiarity = 1 / max(float(np.median(self._distances)) / base.usual_distance, 1) ** 2
         # The further the audio is from the base's training, the less its mean score says of its emotions.
-        of_speaker = (self._speaker_means @ on_points)[self._speakers.of_row]
-        shift = (1 - familiarity) * scores.mean(axis=0) + of_speaker
-        # The coordinates that are learned on. As far as ids have not centred them, they lose what like voices share.
+        shift = (1 - familiarity) * scores.mean(axis=0) + (self._speaker_means @ on_points)[self._speakers.of_row]
+        # The coordinates that are learned on. A clip with no other of its speaker is rid of what like voices share.
+        alone = self._speakers.counts[self._speakers.of_row, None] == 1
         self._learned_on = self._components.coordinates
-        if base.voice_axes is not None and len(target) > 1:
+        if base.voice_axes is not None and alone.sum() > 1:
             in_voice_space = target.features[:, : len(base.voice_axes)] @ base.voice_axes
             share, voices = voice_centring(scores, in_voice_space, self._order[:_SAMPLE], settings)
-            centring = share * (1 - self._centring[self._speakers.of_row, None])
-            shift += centring * voices.means(scores - scores.mean(axis=0) - of_speaker)
+            centring = share * alone
+            shift += centring * voices.means(scores - scores.mean(axis=0))
             self._learned_on = without(self._learned_on, centring * voices.means(self._learned_on))
         # A base is too sure of itself on unfamiliar audio, and would hold self-training back.
         wary = replace(

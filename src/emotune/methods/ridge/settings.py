@@ -11,8 +11,6 @@ class Settings:
     components: int = 512
     # Speakers are half centred when their means vary this much, against the variance within a speaker.
     speaker_ratio: float = 0.8
-    # A speaker with this many clips, times the square of that ratio, gets half of that centring.
-    doubtful_clips: float = 100.0
 
     # The ridge penalty of self-training, where the squares of a clip's components add up to 1.
     penalty: float = 0.2

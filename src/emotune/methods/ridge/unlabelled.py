@@ -28,14 +28,13 @@ def speaker_centring(scores: np.ndarray, speakers: Speakers, settings: Settings)
     """For each speaker, the share of their mean that is voice and not emotion.
 
     Voices move the scores less than emotions do. So where the speakers' means vary about as much as each speaker's
-    own clips, speakers differ in emotion, and centring them would remove it. Short of that, it takes more clips.
+    own clips, speakers differ in emotion, and centring them would remove it.
     """
     deviations = centred(scores - scores.mean(axis=0))
     means, counts = speakers.means(deviations), speakers.counts
     within = np.sum((deviations - means[speakers.of_row]) ** 2) / max(len(scores) - len(speakers), 1) + 1e-9
     between = np.average(np.maximum(np.sum(means**2, axis=1) / within - 1 / counts, 0), weights=counts)
-    measured = (counts - 1) / (counts + settings.doubtful_clips * between**2)
-    return np.round(measured * _share_of_voice(between, settings), 2)
+    return np.round((1 - 1 / counts) * _share_of_voice(between, settings), 2)
 
 
 def _share_of_voice(ratio: float, settings: Settings) -> float:
