@@ -6,6 +6,7 @@ speaks its version of WebDriver BiDi: 1.62 for Firefox 153.
 
 import base64
 import csv
+import io
 import os
 import shutil
 from dataclasses import replace
@@ -16,6 +17,7 @@ import pytest
 import soundfile
 
 import emotune
+from emotune.audio.decode import decode
 from emotune.formats.corpus import read_corpus
 from emotune.model import Alert
 from emotune.records.runtime import Runtime
@@ -309,6 +311,17 @@ def test_a_dropped_call_is_played_zoomed_and_downloaded(visit, served, model, ex
     page.set_input_files("#file", {"name": MARKUP, "mimeType": "audio/wav", "buffer": b"no audio"})
     expect(page.locator("#problem")).to_contain_text(f"{MARKUP}: not audio")
     assert not page.locator("img").count() and page.locator("#rows tr").count() == 4
+
+
+def test_a_mono_call_gets_a_lane_for_each_voice(visit, served, examples):
+    page, mono = visit(served), io.BytesIO()
+    soundfile.write(mono, decode(emotune.Clip(str(examples / "call.opus"))), 16000, format="WAV")
+    drop(page, {"mono.wav": mono.getvalue()})
+    expect(page.locator("#status")).to_contain_text("segments")
+    expect(page.locator(".lane")).to_have_count(1)
+    page.select_option("#channels", "speakers=2")
+    expect(page.locator("#speaker option")).to_have_text(["All speakers", "speaker 1", "speaker 2"])
+    expect(page.locator(".lane")).to_have_count(2)
 
 
 def test_the_segments_and_recordings_that_raise_an_alert_are_marked_and_no_others(visit, model, examples):
