@@ -253,7 +253,7 @@ def test_the_command_replaces_only_its_own_file(tiny, tmp_path, monkeypatch):
 def test_the_manuals_node_program_answers_as_predict_does(tiny, speech, tmp_path):
     modules = ROOT / ".node_cache/node_modules"
     if not shutil.which("node") or not (modules / "onnxruntime-node").is_dir():
-        pytest.skip("needs Node, and: npm install --prefix .node_cache --ignore-scripts onnxruntime-node")
+        pytest.skip("needs Node 26, and: npm install --prefix .node_cache --ignore-scripts onnxruntime-node")
     (program,) = re.findall(r"^```js\n(.*?)^```", (ROOT / "docs/export.md").read_text("utf-8"), re.M | re.S)
     (tmp_path / "predict.cjs").write_text(program)
     export(tiny, tmp_path / "mine.onnx", classes="anger,happiness,neutral,sadness")
