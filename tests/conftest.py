@@ -11,6 +11,8 @@ import emotune
 ROOT = Path(__file__).parent.parent
 # Encoders and features are kept between runs, apart from the user's own cache.
 os.environ.setdefault("EMOTUNE_CACHE", str(ROOT / ".test_cache"))
+# transformers hands this to the system's timer, which overflows at 25 days.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 10)), 24 * 3600))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

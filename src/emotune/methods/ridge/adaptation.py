@@ -167,8 +167,9 @@ class RidgeAdapter:
             components.speaker_means[named] @ linear.on_components
             - self._speaker_means[named] @ linear.on_speaker_means
         )
-        # A stranger's mean cannot be taken out, so it adds to the noise.
-        stranger = float(np.hypot(temperature, own.std() if len(named) else 0))
+        # A stranger's mean cannot be taken out, so it adds to the noise, as far as the target's were.
+        centred_share = np.mean(self._centring[self._speakers.of_row] > 0)
+        stranger = float(np.hypot(temperature, own.std() * np.sqrt(centred_share) if len(named) else 0))
         projection = self._base.projection @ linear.on_points + components.basis @ linear.on_components
         return replace(
             self._base,
