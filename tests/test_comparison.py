@@ -67,10 +67,12 @@ def test_a_second_run_gives_the_same_figures_and_another_seed_draws_other_labels
 
 def test_the_seed_reaches_the_labels_that_evaluate_draws():
     # Labels that agree with the source change little, so here they contradict it.
-    save("renamed.csv", whole := table(2, 96), label=[FOUR[FOUR.index(name) - 1] for name in labels(whole)])
+    save("contradicting.csv", whole := table(2, 96), label=[FOUR[FOUR.index(name) - 1] for name in labels(whole)])
 
     def curve(seed):
-        return json.loads(run(f"evaluate renamed.csv --source a_1.csv --curve --json --seed {seed}").stdout)["curve"]
+        return json.loads(run(f"evaluate contradicting.csv --source a_1.csv --curve --json --seed {seed}").stdout)[
+            "curve"
+        ]
 
     assert curve(1) == curve(1) != curve(2)
 

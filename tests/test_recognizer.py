@@ -9,6 +9,7 @@ import emotune
 from emotune.audio.decode import decode
 from emotune.methods.catalog import METHODS
 from emotune.records.errors import CorpusError, OptionError
+from emotune.report.adaptation import adaptation_document
 from tests.test_adaptation import table
 
 UNCACHED = emotune.Runtime(cache=False)
@@ -130,7 +131,7 @@ def test_a_folders_timeline_has_the_speaker_that_was_given(examples, tmp_path):
 
 def test_tools_can_read_the_signature_of_everything_public():
     """Python evaluates annotations for this, and many name what is imported only for type checkers."""
-    public = [getattr(emotune, name) for name in emotune.__all__]
+    public = [getattr(emotune, name) for name in emotune.__all__] + [adaptation_document]
     methods = [method for each in public if inspect.isclass(each) for _, method in inspect.getmembers(each)]
     signatures = {each: inspect.signature(each) for each in public + methods if inspect.isfunction(each)}
     assert "turns" in signatures[emotune.Recognizer.timeline].parameters

@@ -33,8 +33,8 @@ _RETRIES = 5
 _PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 _LONGEST_WAIT_SECONDS = 300
 _TIMEOUT_SECONDS = 60
-# A longer wait means "never give up", and can overflow the system's timer.
-_LONGEST_WAIT = 24 * 3600
+# A longer timeout means "never give up", and can overflow the system's timer.
+_LONGEST_TIMEOUT_SECONDS = 24 * 3600
 _LARGEST_HEADER = 100_000_000  # The limit of the safetensors format.
 _DTYPES = {"F32": "<f4", "F16": "<f2"}
 _COMMIT, _SHA256 = re.compile("[0-9a-f]{40}"), re.compile("[0-9a-f]{64}")
@@ -227,7 +227,7 @@ class _RemoteFile:
         headers = headers | {"User-Agent": "emotune"}
         if token := get_token_to_send(None):
             headers["Authorization"] = f"Bearer {token}"
-        timeout = min(timeout, _LONGEST_WAIT)
+        timeout = min(timeout, _LONGEST_TIMEOUT_SECONDS)
         with session.stream(method, self.url, headers=headers, timeout=timeout, follow_redirects=True) as response:
             answers = (*response.history, response)
             own = next((answer for answer in answers if "X-Repo-Commit" in answer.headers), response)

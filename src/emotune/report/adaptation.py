@@ -1,5 +1,7 @@
 """What a model is and what an adaptation did, for people."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import chain, islice, repeat, zip_longest
+from itertools import batched, chain, repeat, zip_longest
 from typing import Any
 
 import numpy as np
@@ -80,11 +80,10 @@ def cell_text(value: object) -> str:
 def columns_of(rows: Iterable[Sequence[str]], width: int, path: str, first_row: int) -> list[Column]:
     """Turn rows into `width` columns. A short row is filled with empty cells, and a long one is refused."""
     check_shape(0, width, path)
-    rows = iter(rows)
     columns: list[list[Any]] = [[] for _ in range(width)]
     count = filled = 0
     compact = width > 32
-    while batch := list(islice(rows, 1_000_000 // max(width, 1) if compact else 1000)):
+    for batch in batched(rows, 1_000_000 // max(width, 1) if compact else 1000):
         if max(map(len, batch)) > width:
             for number, row in enumerate(batch, first_row + count):
                 if extra := next((cell for cell in row[width:] if cell.strip()), None):
@@ -92,7 +91,7 @@ def columns_of(rows: Iterable[Sequence[str]], width: int, path: str, first_row: 
                         f"{path}, row {number}: {extra[:60]!r} lies beyond the header's {width} columns. "
                         "Name its column, or put quotes around a cell that contains the separator."
                     )
-            batch = [row[:width] for row in batch]
+            batch = tuple(row[:width] for row in batch)
         count, filled = count + len(batch), filled + sum(map(len, batch))
         check_fill(count, width, filled, path)
         filled_out = chain(zip_longest(*batch, fillvalue=""), repeat(("",) * len(batch)))
