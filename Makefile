@@ -3,6 +3,9 @@ PYTHON ?= $(if $(filter Windows_NT,$(OS)),py -,python)$(shell cat .python-versio
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
+# Packages are installed without bytecode, so each process would compile all that it imports if none could keep it.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint wheel-check
 
 demo: $(VENV)/.base
@@ -15,7 +18,7 @@ demo: $(VENV)/.base
 test: export OPENBLAS_NUM_THREADS = 1
 test: export OMP_WAIT_POLICY = PASSIVE
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 import emotune
 from emotune.features.extractor import DEFAULT_FEATURES, get_extractor
 from emotune.features.variants import VARIANTS
-from emotune.records.runtime import no_progress
+from emotune.records.runtime import cache_folder, no_progress
 from tests.features import hub_server
 
 CACHE = Path(".cache/emotune")
@@ -56,11 +56,17 @@ def test_a_prediction_writes_only_to_the_cache(python, home, examples):
     assert not outside_the_cache(home)
 
 
-def test_acoustic_features_write_only_to_the_cache_which_is_private(python, home, examples, tmp_path):
-    clip = examples / "clips/001.opus"
-    python("-m", "emotune", "features", clip, "--features", "emobase988", "-o", tmp_path / "features.csv")
+def test_acoustic_features_write_only_to_the_cache_which_is_private(python, run, home, examples, tmp_path):
+    arguments = "features", examples / "clips/001.opus", "--features", "emobase988", "--force", "-o", tmp_path / "f.csv"
+    assert run(*arguments, "--no-cache").returncode == 0
+    # Compiling everything again would take half a minute, so the new user lacks only one function's machine code.
+    python("-c", "import emotune.features.acoustic.kernels")
+    shutil.copytree(cache_folder() / "compiled", home / CACHE / "compiled", dirs_exist_ok=True)
+    for file in list((home / CACHE).rglob("*._functionals-*")):
+        file.unlink()
+    python("-m", "emotune", *arguments)
     assert not outside_the_cache(home)
-    assert list((home / CACHE / "compiled").rglob("*.nbc"))
+    assert list((home / CACHE / "compiled").rglob("*._functionals-*.nbc"))
     assert os.name == "nt" or (home / CACHE).stat().st_mode & 0o077 == 0
 
 

@@ -142,6 +142,7 @@ def _row(
         if labels:
             if note := transfer.shortfall(labels):
                 _log.warning(note)
-            settings[f"{labels} labels"] = np.vstack([transfer.with_labels("random", labels, seed) for seed in seeds])
+            draws = [transfer.with_labels("random", labels, seed, validate=False) for seed in seeds]
+            settings[f"{labels} labels"] = np.vstack(draws)
         for setting, probabilities in settings.items():
             yield target.corpus.name, transfer.sheet.headline_score(name, setting, probabilities)

@@ -14,7 +14,7 @@ from emotune.scoring.metrics import RatingScore, Score, scores_on
 
 
 class CurvePoint(NamedTuple):
-    """`choice` is "random" or "suggested"."""
+    """`choice` is "random" or "suggested". The score's confidence is not calibrated on the labels."""
 
     labels: int
     choice: str

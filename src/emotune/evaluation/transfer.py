@@ -19,7 +19,7 @@ _CURVE = (5, 10, 20, 40, 80, 160, 320, 640)
 
 
 class Transfer:
-    """A base and a sheet's clips. Each number of labels is worked out once, for both the scores and the curve."""
+    """A base and a sheet's clips."""
 
     def __init__(self, base: Model, sheet: Scoresheet) -> None:
         if not set(sheet.classes) & set(base.classes):
@@ -28,7 +28,6 @@ class Transfer:
                 f"{', '.join(base.classes)}. Rename the labels with --map, or evaluate within the corpus."
             )
         self.sheet, self.target = sheet, Target(base, sheet.target, sheet.classes)
-        self._found: dict[tuple[str, int | None, int], np.ndarray] = {}
 
     @classmethod
     def to_new_clips(cls, base: Model, target: Features, classes: Sequence[str]) -> Transfer | None:
@@ -60,17 +59,17 @@ class Transfer:
             f"clips, so the scores with {count} labels use fewer."
         )
 
-    def with_labels(self, choice: str, count: int | None, seed: int) -> np.ndarray:
-        """Probabilities, (draws, clips, classes), with `count` "random" or "suggested" labels. None takes them all."""
+    def with_labels(self, choice: str, count: int | None, seed: int, *, validate: bool = True) -> np.ndarray:
+        """Probabilities, (draws, clips, classes), with `count` "random" or "suggested" labels. None takes them all.
+
+        UAR needs no `validate`, which only calibrates the confidence on the labels.
+        """
         if count == 0:
             return self.without_labels[None]
-        if (key := (choice, count, seed)) not in self._found:
-            adapter, folds = self.target.adapter, self.sheet.folds
-            if choice == "suggested" and count:
-                self._found[key] = protocols.suggested_labels(adapter, folds, count)
-            else:
-                self._found[key] = protocols.random_labels(adapter, folds, count, seed)
-        return self._found[key]
+        adapter, folds = self.target.adapter, self.sheet.folds
+        if choice == "suggested" and count:
+            return protocols.suggested_labels(adapter, folds, count, validate=validate)
+        return protocols.random_labels(adapter, folds, count, seed, validate=validate)
 
     def curve(self, seed: int, progress: Progress) -> tuple[CurvePoint, ...]:
         most = self.most_labels
@@ -78,7 +77,7 @@ class Transfer:
         method, points = self.target.model.card.method, []
         for done, count in enumerate(counts, 1):
             for choice in ("random", "suggested"):
-                found = self.with_labels(choice, count, seed)
+                found = self.with_labels(choice, count, seed, validate=False)
                 score = self.sheet.headline_score(method, f"{count} {choice} labels", found)
                 points.append(CurvePoint(count, choice, score))
             progress("Label curve", done, len(counts))

@@ -113,12 +113,15 @@ class Adapter:
         fit = self._solver.fit(every, _validation_splits(self.rows, every) if validate else ())
         return fit if fit.held_out is None else replace(fit, held_out=fit.held_out[self._place])
 
-    def score(self, split: Split) -> np.ndarray:
-        """Probabilities, (scored rows, classes), after adapting with the labels of `split.labelled`."""
+    def score(self, split: Split, *, validate: bool = True) -> np.ndarray:
+        """Probabilities, (scored rows, classes), after adapting with the labels of `split.labelled`.
+
+        Without `validate`, the likeliest classes are the same for a sixth of the work, and only the confidence differs.
+        """
         given = held_out(self.target, split).labelled
         targets = np.zeros_like(self.target.targets)
         targets[given] = self.target.targets[given]
-        return self.probabilities(self.fit(targets), split.scored)
+        return self.probabilities(self.fit(targets, validate=validate), split.scored)
 
     def suggest(self, labelled: np.ndarray, allowed: np.ndarray, count: int) -> list[int]:
         """The rows most worth labelling next, best first, given masks of those that are labelled and may be chosen.

@@ -113,24 +113,28 @@ def pools(target: TrainingSet, folds: Folds) -> list[np.ndarray]:
     return [rows[target.labelled[rows]] for rows in allowed]
 
 
-def random_labels(adapter: Adapter, folds: Folds, count: int | None, seed: int = 0) -> np.ndarray:
+def random_labels(
+    adapter: Adapter, folds: Folds, count: int | None, seed: int = 0, *, validate: bool = True
+) -> np.ndarray:
     """Probabilities, (draws, rows, classes), with `count` labels from the other half. All of them are drawn once."""
     rows = pools(adapter.target, folds)
     if count is None or count >= max(map(len, rows)):
-        return _with_labels(adapter, folds, rows)[None]
+        return _with_labels(adapter, folds, rows, validate)[None]
     generators = map(np.random.default_rng, range(seed * DRAWS, (seed + 1) * DRAWS))
-    return np.stack([_with_labels(adapter, folds, [g.permutation(r)[:count] for r in rows]) for g in generators])
+    return np.stack(
+        [_with_labels(adapter, folds, [g.permutation(r)[:count] for r in rows], validate) for g in generators]
+    )
 
 
-def suggested_labels(adapter: Adapter, folds: Folds, count: int) -> np.ndarray:
+def suggested_labels(adapter: Adapter, folds: Folds, count: int, *, validate: bool = True) -> np.ndarray:
     """Probabilities, (1, rows, classes), with the labels that are suggested in the other half before any is seen."""
     every = np.arange(len(adapter.target))
     chosen = [adapter.suggest(every < 0, np.isin(every, pool), count) for pool in pools(adapter.target, folds)]
-    return _with_labels(adapter, folds, [np.array(rows, int) for rows in chosen])[None]
+    return _with_labels(adapter, folds, [np.array(rows, int) for rows in chosen], validate)[None]
 
 
-def _with_labels(adapter: Adapter, folds: Folds, chosen: Iterable[np.ndarray]) -> np.ndarray:
+def _with_labels(adapter: Adapter, folds: Folds, chosen: Iterable[np.ndarray], validate: bool) -> np.ndarray:
     result = np.zeros(adapter.target.targets.shape)
     for half, rows in zip(folds.halves(), chosen, strict=True):
-        result[half.scored] = adapter.score(half._replace(labelled=rows))
+        result[half.scored] = adapter.score(half._replace(labelled=rows), validate=validate)
     return result

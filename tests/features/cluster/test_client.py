@@ -17,7 +17,7 @@ from emotune.features.extraction import analyse_clips
 from emotune.features.extractor import Extractor, get_extractor
 from emotune.records.clips import Clip, Waveform
 from emotune.records.errors import EmotuneError, ModelError, OptionError
-from emotune.records.runtime import Runtime
+from emotune.records.runtime import Runtime, cache_folder
 
 
 class Noting(Extractor):
@@ -39,6 +39,10 @@ def write_wav(path, samples):
 def speech(examples, tmp_path, monkeypatch):
     """The client works in a folder of its own, with an empty cache, and names its audio by relative paths."""
     monkeypatch.chdir(tmp_path)
+    # Compiling the acoustic features again in every process would take minutes.
+    (cache_folder() / "compiled").mkdir(parents=True, exist_ok=True)
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/compiled").symlink_to(cache_folder() / "compiled")
     monkeypatch.setenv("EMOTUNE_CACHE", str(tmp_path / "cache"))
     samples = decode(Clip(str(examples / "clips" / "001.opus")))
     write_wav("speech.wav", samples)
