@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from emotune.methods.ridge.self_training import centred
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.suggestion import choose_clips
-from emotune.methods.ridge.unlabelled import adapt_unlabelled, speaker_centring, voice_centring
+from emotune.methods.ridge.unlabelled import Unlabelled, adapt_unlabelled, speaker_centring, voice_centring
 from emotune.methods.temperature import mean_confidence, temperature_for
 from emotune.methods.training_set import TrainingSet
 
@@ -68,29 +69,24 @@ class RidgeAdapter:
         )
         self._distances = base.distances(target.features[self._order[:_SAMPLE]])
         familiarity = 1 / max(float(np.median(self._distances)) / base.usual_distance, 1) ** 2
-        # The further the audio is from the base's training, the less its mean score says of its emotions.
-        shift = (1 - familiarity) * scores.mean(axis=0) + (self._speaker_means @ on_points)[self._speakers.of_row]
-        # The coordinates that are learned on. A clip with no other of its speaker is rid of what like voices share.
-        alone = self._speakers.counts[self._speakers.of_row, None] == 1
-        self._learned_on = self._components.coordinates
-        if base.voice_axes is not None and alone.sum() > 1:
-            in_voice_space = target.features[:, : len(base.voice_axes)] @ base.voice_axes
-            share, voices = voice_centring(scores, in_voice_space, self._order[:_SAMPLE], settings)
-            centring = share * alone
-            shift += centring * voices.means(scores - scores.mean(axis=0))
-            self._learned_on = without(self._learned_on, centring * voices.means(self._learned_on))
         # A base is too sure of itself on unfamiliar audio, and would hold self-training back.
         wary = replace(
             settings, start_weight=settings.start_weight * familiarity, sure_spread=settings.sure_spread / familiarity
         )
-        found = adapt_unlabelled(
-            scores,
-            scores - shift,
-            base.prototypes[used],
-            self._learned_on,
-            self._rare[known] if usable else np.zeros(len(used), bool),
-            wary,
-        )
+        # The further the audio is from the base's training, the less its mean score says of its emotions.
+        shifted = scores - (1 - familiarity) * scores.mean(axis=0)
+        rare = self._rare[known] if usable else np.zeros(len(used), bool)
+        self_trained = partial(adapt_unlabelled, prototypes=base.prototypes[used], rare=rare, settings=wary)
+        less_voices = partial(self._less_voices, target.features)
+        of_row, coordinates = self._speakers.of_row, self._components.coordinates
+        # Where taking out the speakers reveals no emotions, the model falls back on what it finds without their ids.
+        fallback = Unlabelled(scores, 0)
+        if share := min(2 * float(self._centring[of_row].mean()), 1):
+            uncentred = without(coordinates, -self._components.speaker_means[of_row])
+            anonymous = self_trained(fallback, *less_voices(shifted, uncentred, np.ones(len(target), bool)))
+            fallback = Unlabelled(scores + share * (anonymous.scores - scores), share * anonymous.trust)
+        shifted, self._learned_on = less_voices(shifted, coordinates, self._speakers.counts[of_row] == 1)
+        found = self_trained(fallback, shifted - (self._speaker_means @ on_points)[of_row], self._learned_on)
         self._design = design_matrix(self._learned_on, found, settings)
         to_classes = np.eye(len(known))[known] if usable else np.zeros((len(used), len(known)))
         self._on_points = on_points @ to_classes
@@ -123,6 +119,18 @@ class RidgeAdapter:
             # Long rows would be chosen first, and a class that must be found may have only clips near the middle.
             design = design / (np.linalg.norm(design, axis=1, keepdims=True) + 1e-9)
         return choose_clips(design, labelled, self._order[allowed[self._order]], count)
+
+    def _less_voices(
+        self, features: np.ndarray, scores: np.ndarray, coordinates: np.ndarray, alone: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The scores and coordinates, less what the clips that are `alone` of their speaker share with like voices."""
+        axes = self._base.voice_axes
+        if axes is None or alone.sum() < 2:
+            return scores, coordinates
+        share, voices = voice_centring(scores, features[:, : len(axes)] @ axes, self._order[:_SAMPLE], self._settings)
+        centring = share * alone[:, None]
+        shift = centring * voices.means(scores - scores.mean(axis=0))
+        return scores - shift, without(coordinates, centring * voices.means(coordinates))
 
     def _solve(self, targets: np.ndarray) -> tuple[_Linear, float]:
         """The adapted scores, and the accuracy that they are expected to have."""

@@ -63,7 +63,7 @@ def adapt_labelled(
     weight += settings.new_class_weight * counts[new].sum() / counts.sum()
     freedom = settings.labelled_freedom
     freer = replace(settings, penalty=settings.penalty * freedom, start_weight=settings.start_weight / freedom)
-    after += min(weight, 1) * (self_train(after, coordinates, freer, targets)[0] - after)
+    after += min(weight, 1) * (self_train(after, coordinates, freer, targets)[1].scores - after)
     change = _scaled(after, size) - before
     if not new.any():
         borne_out = 1 - learned**4

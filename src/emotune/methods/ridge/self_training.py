@@ -1,5 +1,7 @@
 """Self-training: letting the target's clips correct each other."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from emotune.methods.heads import softmax
@@ -10,10 +12,17 @@ from emotune.methods.ridge.settings import Settings
 _JITTER = 0.01
 
 
+class Round(NamedTuple):
+    """Scores, with the spread of the first ones, and the soft pseudo-labels that go with them: (clips, classes)."""
+
+    scores: np.ndarray
+    labels: np.ndarray
+
+
 def self_train(
     scores: np.ndarray, coordinates: np.ndarray, settings: Settings, targets: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Better `scores` (clips, classes), with the same spread, and the soft pseudo-labels that go with them.
+) -> tuple[Round, Round]:
+    """Better `scores` (clips, classes): after the early rounds, and after the last.
 
     Each round regresses the pseudo-labels on the `coordinates` of the principal components, and takes out each clip's
     own leverage, or it would only confirm its own errors. What the other clips so say of it is added to its first
@@ -25,14 +34,17 @@ def self_train(
     # The mean of a base that is sure of itself is the mix of classes, and not a shift of the audio.
     start = centred(scores - scores.mean(axis=0) / (1 + (spread(scores) / settings.sure_spread) ** 2))
     labels = pseudo_labels(start, settings)
-    for _ in range(settings.rounds):
+    found = []
+    for done in range(1, max(settings.rounds, settings.early_rounds) + 1):
         if targets is not None:
             labels = np.where(targets.any(axis=1, keepdims=True), targets, labels)
         wanted = (labels - labels.mean(axis=0)).astype(np.float32)
         predicted = coordinates @ (inverse * (coordinates.T @ wanted)) - leverage * wanted
         refined = settings.start_weight * start + settings.neighbour_weight * _discriminant(predicted, labels)
         labels = softmax(refined)
-    return refined * spread(scores) / spread(refined), labels
+        if done in (settings.early_rounds, settings.rounds):
+            found.append(Round(refined * spread(scores) / spread(refined), labels))
+    return found[0], found[-1]
 
 
 def _discriminant(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

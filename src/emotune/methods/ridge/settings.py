@@ -15,6 +15,10 @@ class Settings:
     # The ridge penalty of self-training, where the squares of a clip's components add up to 1.
     penalty: float = 0.2
     rounds: int = 16
+    # Faint emotions have gained what they can after the early rounds, and later ones drift with every change of a clip.
+    # So the last round counts only above these log-odds that it found emotions.
+    early_rounds: int = 6
+    clear_log_odds: float = 2.0
     # It takes the mean of the scores for a shift of the audio, but only half of it if their spread is this large.
     sure_spread: float = 2.5
     # The weights of a clip's first scores, and of what the other clips say of it.

@@ -56,33 +56,39 @@ def voice_centring(
 
 
 def adapt_unlabelled(
-    base_scores: np.ndarray,
+    fallback: Unlabelled,
     scores: np.ndarray,
-    prototypes: np.ndarray,
     coordinates: np.ndarray,
+    prototypes: np.ndarray,
     rare: np.ndarray,
     settings: Settings,
 ) -> Unlabelled:
-    """Average the base's scores, self-training in the common classes, and self-training in all classes.
+    """Average the `fallback`, self-training in the common classes, and self-training in all classes.
 
-    `scores` are `base_scores` (clips, classes) less what is known to be a shift.
+    `scores` (clips, classes) are the base's, less what is known to be a shift.
     """
-    candidates, log_odds = [base_scores + _rare_bias(base_scores, rare, settings)], [0.0]
+    candidates, log_odds = [fallback.scores + _rare_bias(fallback.scores, rare, settings)], [0.0]
     for used in (~rare, np.ones_like(rare))[: 1 + rare.any()]:
         if used.sum() < 2:
             continue
         start = centred(scores[:, used])
-        refined, labels = self_train(start, coordinates, settings)
+        early, last = self_train(start, coordinates, settings)
+        evidence = np.array([_log_odds(each.labels, start, prototypes[used], settings) for each in (early, last)])
+        shares = softmax(settings.decisiveness * np.array([settings.clear_log_odds, evidence[1]]))
         candidate = scores.copy()
-        candidate[:, used] += refined - start
+        candidate[:, used] += shares[0] * early.scores + shares[1] * last.scores - start
         candidates.append(candidate + _rare_bias(candidate, ~used, settings))
-        agreement = _agreement(labels, start, prototypes[used], settings) - settings.chance / used.sum()
-        # Faint emotions agree little, and their weight must not hang on a few clips. Clear ones leave no doubt.
-        evidence = settings.slope * agreement + settings.curvature * max(agreement, 0) ** 2
-        log_odds.append(evidence - _leaning(start, settings))
+        log_odds.append(shares @ [evidence.mean(), evidence[1]])
     weights = softmax(np.array(log_odds))
-    trust = float(1 - softmax(settings.decisiveness * np.array(log_odds))[0])
+    trust = float(1 - (1 - fallback.trust) * softmax(settings.decisiveness * np.array(log_odds))[0])
     return Unlabelled(np.tensordot(weights, np.array(candidates), 1), trust)
+
+
+def _log_odds(labels: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, settings: Settings) -> float:
+    """The evidence that the pseudo-labels are emotions."""
+    agreement = _agreement(labels, scores, prototypes, settings) - settings.chance / len(prototypes)
+    # Faint emotions agree little, and their weight must not hang on a few clips. Clear ones leave no doubt.
+    return settings.slope * agreement + settings.curvature * max(agreement, 0) ** 2 - _leaning(scores, settings)
 
 
 def _leaning(scores: np.ndarray, settings: Settings) -> float:
