@@ -212,6 +212,7 @@ AWKWARD = {
     "no speaker ids": (lambda found, _: found, 1, False),
     "one clip a speaker": (lambda found, _: with_speakers(found, str), 1, True),
     "80 % neutral": (lambda found, draw: mostly_neutral(found, draw) if "neutral" in found.labels else None, 5, True),
+    "80 % neutral, no ids": (lambda found, draw: AWKWARD["80 % neutral"][0](found, draw), 5, False),
     "one emotion a speaker": (one_emotion_each, 3, True),
     "ten clips": (lambda found, draw: found.rows(rng(draw).permutation(len(found.clips)) < 10), 20, True),
     "one emotion": (one_emotion, 4, True),
@@ -263,6 +264,22 @@ def largest_change_without_a_tenth(name):
     return max(changes, key=abs)
 
 
+# An id often names a recording. For each kind of id: how many people it covers, and how many clips of each.
+POOR_IDS = {
+    "an id for every 2 clips": (1, 2),
+    "an id for every 5 clips": (1, 5),
+    "an id for 5 clips of two people": (2, 5),
+}
+
+
+def by_recording(found, people, clips):
+    speakers = np.unique(found.speakers, return_inverse=True)[1]
+    group, turn = rng(0).permutation(speakers.max() + 1)[speakers] // people, np.zeros(len(speakers), int)
+    for speaker, count in enumerate(np.bincount(speakers)):
+        turn[speakers == speaker] = rng(speaker).permutation(count) // clips
+    return with_speakers(found, lambda row: f"{group[row]}-{turn[row]}")
+
+
 def safety():
     table("Adapting the starter without labels: change in UAR", "target", (*SEVEN, "mean"))
     for classes in (None, FOUR):
@@ -273,6 +290,9 @@ def safety():
     row_and_mean("speakers that `adapt` never had", [strangers(starter(), plain(name).found) for name in SEVEN], -2)
     table("Steadiness: change in the adapted UAR", "change", (*SEVEN, "mean"))
     row_and_mean("speaker ids given", [plain(name, True).score() - plain(name).score() for name in SEVEN], -2)
+    for case, (people, clips) in POOR_IDS.items():
+        trials = {name: Trial(starter(), by_recording(plain(name).found, people, clips), ids=True) for name in SEVEN}
+        row_and_mean(case, [trial.score() - plain(name).score() for name, trial in trials.items()], -2)
     values = [largest_change_without_a_tenth(name) for name in SEVEN]
     row("a tenth dropped, worst of 5 draws", [*values, np.mean(values)], np.abs(values).max() <= 3)
     table("Mostly neutral targets with speaker ids: change in points", "anger", (*SEVEN, "mean"))

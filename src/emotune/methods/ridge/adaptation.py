@@ -9,14 +9,15 @@ import numpy as np
 
 from emotune.methods.adapter import Fit, Split
 from emotune.methods.heads import NEW_CLASS, softmax
-from emotune.methods.ridge.components import energies_of, principal_components, without
+from emotune.methods.ridge.centring import VoiceCentring, speaker_centring
+from emotune.methods.ridge.components import energies_of, less_centred, principal_components, without
 from emotune.methods.ridge.head import RidgeHead, closeness
 from emotune.methods.ridge.labelled import adapt_labelled, design_matrix
 from emotune.methods.ridge.self_training import centred
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.suggestion import choose_clips
-from emotune.methods.ridge.unlabelled import Unlabelled, adapt_unlabelled, speaker_centring, voice_centring
+from emotune.methods.ridge.unlabelled import Unlabelled, adapt_unlabelled
 from emotune.methods.temperature import mean_confidence, temperature_for
 from emotune.methods.training_set import TrainingSet
 
@@ -62,31 +63,10 @@ class RidgeAdapter:
         on_points = centred(base.prototypes[used].T) / base.temperatures[1]
         scores = centred((closeness(self._points, base.prototypes) / base.temperatures[1] + base.log_prior)[:, used])
 
-        self._centring = speaker_centring(scores, self._speakers, settings)
-        self._speaker_means = self._speakers.means(self._points - self._points.mean(axis=0)) * self._centring[:, None]
-        self._components = principal_components(
-            target.features, base.scale, self._speakers, self._centring, self._order[:_SAMPLE], settings.components
-        )
         self._distances = base.distances(target.features[self._order[:_SAMPLE]])
         familiarity = 1 / max(float(np.median(self._distances)) / base.usual_distance, 1) ** 2
-        # A base is too sure of itself on unfamiliar audio, and would hold self-training back.
-        wary = replace(
-            settings, start_weight=settings.start_weight * familiarity, sure_spread=settings.sure_spread / familiarity
-        )
-        # The further the audio is from the base's training, the less its mean score says of its emotions.
-        shifted = scores - (1 - familiarity) * scores.mean(axis=0)
         rare = self._rare[known] if usable else np.zeros(len(used), bool)
-        self_trained = partial(adapt_unlabelled, prototypes=base.prototypes[used], rare=rare, settings=wary)
-        less_voices = partial(self._less_voices, target.features)
-        of_row, coordinates = self._speakers.of_row, self._components.coordinates
-        # Where taking out the speakers reveals no emotions, the model falls back on what it finds without their ids.
-        fallback = Unlabelled(scores, 0)
-        if share := min(2 * float(self._centring[of_row].mean()), 1):
-            uncentred = without(coordinates, -self._components.speaker_means[of_row])
-            anonymous = self_trained(fallback, *less_voices(shifted, uncentred, np.ones(len(target), bool)))
-            fallback = Unlabelled(scores + share * (anonymous.scores - scores), share * anonymous.trust)
-        shifted, self._learned_on = less_voices(shifted, coordinates, self._speakers.counts[of_row] == 1)
-        found = self_trained(fallback, shifted - (self._speaker_means @ on_points)[of_row], self._learned_on)
+        found = self._without_labels(target.features, scores, base.prototypes[used], rare, familiarity)
         self._design = design_matrix(self._learned_on, found, settings)
         to_classes = np.eye(len(known))[known] if usable else np.zeros((len(used), len(known)))
         self._on_points = on_points @ to_classes
@@ -120,17 +100,35 @@ class RidgeAdapter:
             design = design / (np.linalg.norm(design, axis=1, keepdims=True) + 1e-9)
         return choose_clips(design, labelled, self._order[allowed[self._order]], count)
 
-    def _less_voices(
-        self, features: np.ndarray, scores: np.ndarray, coordinates: np.ndarray, alone: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The scores and coordinates, less what the clips that are `alone` of their speaker share with like voices."""
-        axes = self._base.voice_axes
-        if axes is None or alone.sum() < 2:
-            return scores, coordinates
-        share, voices = voice_centring(scores, features[:, : len(axes)] @ axes, self._order[:_SAMPLE], self._settings)
-        centring = share * alone[:, None]
-        shift = centring * voices.means(scores - scores.mean(axis=0))
-        return scores - shift, without(coordinates, centring * voices.means(coordinates))
+    def _without_labels(
+        self, features: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, rare: np.ndarray, familiarity: float
+    ) -> Unlabelled:
+        """Take out the voices, which settles the components, and self-train from the base's `scores`."""
+        base, settings, speakers, sample = self._base, self._settings, self._speakers, self._order[:_SAMPLE]
+        # A base is too sure of itself on unfamiliar audio, and would hold self-training back.
+        wary = replace(
+            settings, start_weight=settings.start_weight * familiarity, sure_spread=settings.sure_spread / familiarity
+        )
+        self_trained = partial(adapt_unlabelled, prototypes=prototypes, rare=rare, settings=wary)
+        # The further the audio is from the base's training, the less its mean score says of its emotions.
+        shifted = scores - (1 - familiarity) * scores.mean(axis=0)
+        centring = speaker_centring(scores, speakers, settings)
+        components = principal_components(features, base.scale, speakers, centring, sample, settings.components)
+        voices = VoiceCentring(features, base.voice_axes, scores, sample, settings)
+        fallback, kept = Unlabelled(scores, 0), np.ones(len(speakers))
+        # Ids must not cost what is found without them. That is the fallback, and if it is trusted, poor ids give way.
+        if share := min(2 * float(centring[speakers.of_row].mean()), 1):
+            uncentred = without(components.coordinates, -components.speaker_means[speakers.of_row])
+            anonymous = self_trained(fallback, *voices.taken_out(shifted, uncentred, np.ones(len(scores))))
+            fallback = Unlabelled(scores + share * (anonymous.scores - scores), share * anonymous.trust)
+            kept = np.round(1 - fallback.trust * (1 - voices.worth_of_ids(speakers)), 2)
+            components = less_centred(components, speakers, kept)
+        self._components, self._centring = components, centring * kept
+        self._speaker_means = speakers.means(self._points - self._points.mean(axis=0)) * self._centring[:, None]
+        shifted -= (speakers.means(scores - scores.mean(axis=0)) * self._centring[:, None])[speakers.of_row]
+        need = np.where(speakers.counts == 1, 1, 1 - kept)[speakers.of_row]
+        shifted, self._learned_on = voices.taken_out(shifted, components.coordinates, need)
+        return self_trained(fallback, shifted, self._learned_on)
 
     def _solve(self, targets: np.ndarray) -> tuple[_Linear, float]:
         """The adapted scores, and the accuracy that they are expected to have."""

@@ -52,6 +52,14 @@ def principal_components(
     return Components(basis, mean.astype(np.float64) @ basis, means, coordinates)
 
 
+def less_centred(components: Components, speakers: Speakers, kept: np.ndarray) -> Components:
+    """The same space, if only the share `kept` of each speaker's centring is done."""
+    means = components.speaker_means * kept.astype(np.float32)[:, None]
+    coordinates = components.coordinates + (components.speaker_means - means)[speakers.of_row]
+    turn = singular_vectors(coordinates.T)[1]
+    return Components(components.basis @ turn, components.origin @ turn, means @ turn, coordinates @ turn)
+
+
 def energies_of(coordinates: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->j", coordinates, coordinates)
 

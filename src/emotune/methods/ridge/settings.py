@@ -11,6 +11,9 @@ class Settings:
     components: int = 512
     # Speakers are half centred when their means vary this much, against the variance within a speaker.
     speaker_ratio: float = 0.8
+    # An id is worth as much as like voices at this many clips, if its clips' voices have at least this correlation.
+    speaker_clips: float = 12.0
+    speaker_likeness: float = 0.3
 
     # The ridge penalty of self-training, where the squares of a clip's components add up to 1.
     penalty: float = 0.2

@@ -11,10 +11,8 @@ import numpy as np
 
 from emotune.methods.heads import softmax
 from emotune.methods.ridge.components import singular_vectors
-from emotune.methods.ridge.self_training import centred, class_means, pseudo_labels, self_train
+from emotune.methods.ridge.self_training import centred, class_means, self_train
 from emotune.methods.ridge.settings import Settings
-from emotune.methods.ridge.speakers import Speakers
-from emotune.methods.ridge.voices import LikeVoices
 
 
 class Unlabelled(NamedTuple):
@@ -22,37 +20,6 @@ class Unlabelled(NamedTuple):
 
     scores: np.ndarray
     trust: float
-
-
-def speaker_centring(scores: np.ndarray, speakers: Speakers, settings: Settings) -> np.ndarray:
-    """For each speaker, the share of their mean that is voice and not emotion.
-
-    Voices move the scores less than emotions do. So where the speakers' means vary about as much as each speaker's
-    own clips, speakers differ in emotion, and centring them would remove it.
-    """
-    deviations = centred(scores - scores.mean(axis=0))
-    means, counts = speakers.means(deviations), speakers.counts
-    within = np.sum((deviations - means[speakers.of_row]) ** 2) / max(len(scores) - len(speakers), 1) + 1e-9
-    between = np.average(np.maximum(np.sum(means**2, axis=1) / within - 1 / counts, 0), weights=counts)
-    return np.round((1 - 1 / counts) * _share_of_voice(between, settings), 2)
-
-
-def _share_of_voice(ratio: float, settings: Settings) -> float:
-    """From 1 down to 0, as the `ratio` of the variance between speakers to that within them grows."""
-    return float(1 / (1 + (ratio / settings.speaker_ratio) ** 8))
-
-
-def voice_centring(
-    scores: np.ndarray, voices: np.ndarray, sample: np.ndarray, settings: Settings
-) -> tuple[float, LikeVoices]:
-    """The same share for the means of like voices, and those voices. `voices` is shaped (clips, axes)."""
-    deviations = centred(scores - scores.mean(axis=0))
-    between = np.sum(LikeVoices(voices, sample).means(deviations) * deviations)
-    ratio = between / (np.sum(deviations**2) - between + 1e-9)
-    # Voices also sound alike when their emotions are, so what the pseudo-labels explain of them is taken out.
-    labels = pseudo_labels(deviations, settings)
-    residuals = voices - labels @ np.linalg.lstsq(labels, voices, rcond=1e-4)[0]
-    return round(_share_of_voice(ratio, settings), 2), LikeVoices(residuals, sample)
 
 
 def adapt_unlabelled(
@@ -80,6 +47,9 @@ def adapt_unlabelled(
         candidates.append(candidate + _rare_bias(candidate, ~used, settings))
         log_odds.append(shares @ [evidence.mean(), evidence[1]])
     weights = softmax(np.array(log_odds))
+    # Below even odds a weight falls with its square, since a little self-training still splits a mostly neutral target.
+    weights[1:] *= min(2 * weights[1:].sum(), 1)
+    weights[0] = 1 - weights[1:].sum()
     trust = float(1 - (1 - fallback.trust) * softmax(settings.decisiveness * np.array(log_odds))[0])
     return Unlabelled(np.tensordot(weights, np.array(candidates), 1), trust)
 
