@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from emotune.methods.adapter import Adapter
+from emotune.methods.adapter import Adapter, Split
 from emotune.methods.estimator import AdaptiveRidge
 from emotune.methods.heads import NEW_CLASS
 from emotune.methods.training_set import UNLABELLED, TrainingSet, one_hot
@@ -225,3 +225,19 @@ def test_suggesting_every_clip_of_a_large_target_takes_little_memory():
     rows, peak = peak_bytes(lambda: adapter.suggest(nothing, ~nothing, count))
     assert sorted(rows) == list(range(count))
     assert peak < 30e6
+
+
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_a_new_class_that_the_base_takes_for_one_of_its_own_does_not_swap_names_with_it(seed):
+    target = corpus(seed, np.arange(400) % 5, voices=0.4)
+    target.features[target.labels == 4] += 1.7 * MEANS[3] - MEANS[4]
+    target.features[target.labels == 3] += 0.7 * (MEANS[4] - MEANS[3])
+    assert uar(said(adapt(target, range(5), (0, 1, 2, 3, NEW_CLASS)), target), target.labels) > 0.85
+
+
+def test_validation_changes_the_confidence_and_no_answer():
+    adapter = Adapter(BASE, corpus(2, voices=1.5), np.arange(4))
+    split = Split(np.arange(0, 120, 3), np.arange(0), np.arange(120, 240))
+    validated, quick = (adapter.score(split, validate=validate) for validate in (True, False))
+    assert (validated.argmax(axis=1) == quick.argmax(axis=1)).all()
+    assert not np.allclose(validated, quick)

@@ -1,5 +1,7 @@
 """The default path on real speech: the starter, no class list and no speaker ids."""
 
+from itertools import compress
+
 import numpy as np
 import pytest
 
@@ -38,6 +40,20 @@ def test_television_speech_loses_neither_score_nor_classes(shared, starter):
     assert uar(adapted, meld) >= uar(starter, meld) - 0.02
     angry = meld.with_clips(clip for clip in meld.clips if clip.label == "anger")
     assert uar(starter.adapt(blank(angry)), angry) >= uar(starter, angry) - 0.03
+
+
+@pytest.mark.corpora
+def test_faint_emotions_survive_speaker_ids_and_the_loss_of_a_tenth_of_the_clips(shared, starter):
+    whole = emotune.corpus(shared / "corpora/manifests/kazakh.csv")
+    named, kazakh = whole.with_clips(clip for clip in whole.clips if clip.label in FOUR), clips_of(shared, "kazakh")
+    adapted = starter.adapt(blank(kazakh))
+    assert uar(starter.adapt(blank(named)), named) >= uar(adapted, kazakh) - 0.02
+    changes = []
+    for draw in range(10):
+        part = kazakh.with_clips(compress(kazakh.clips, np.random.default_rng(draw).random(len(kazakh)) > 0.1))
+        changes.append(uar(starter.adapt(blank(part)), part) - uar(adapted, part))
+    # One sad clip is worth 1.5 points, so a single draw tells little.
+    assert np.sqrt(np.mean(np.square(changes))) < 0.02
 
 
 def test_twenty_labels_rescue_a_corpus_that_the_starter_gets_wrong(shared, starter):

@@ -35,6 +35,17 @@ def test_voices_that_pass_for_emotions_are_taken_out_without_ids():
     assert with_voices > without + 0.05
 
 
+@pytest.mark.parametrize("kind", ["two clips each", "shared by all voices"])
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_ids_that_tell_little_cost_little(seed, kind):
+    target = corpus(seed, np.arange(480) % 4, voices=1.5)
+    random = np.random.default_rng(seed)
+    pairs = np.concatenate([60 * speaker + random.permutation(60) for speaker in range(8)]) // 2
+    ids = pairs if kind == "two clips each" else random.integers(12, size=480)
+    named = without_labels(Adapter(BASE, replace(target, speakers=ids.astype(str)), np.arange(4)))
+    assert uar(named, target.labels) >= adapted_without_ids(BASE, target) - 0.02
+
+
 def test_an_id_on_two_clips_leaves_the_other_voices_taken_out():
     target = corpus(2, np.arange(480) % 4, voices=1.5)
     answers = [

@@ -12,6 +12,8 @@ from emotune.methods.ridge.unlabelled import Unlabelled
 
 # About the standard deviation of one-hot targets, to which scores are scaled.
 _TARGET_SIZE = 1 / 3
+# How many labels it is worth that a group keeps its name.
+_OWN_NAME = 0.3
 # The posterior is summed over multiples of the scores so far and ratios of signal to noise, under a log-normal prior.
 _MULTIPLES, _RATIOS = np.geomspace(1 / 16, 4, 7), np.geomspace(0.01, 10, 7)
 _LOG_PRIOR = -(np.log(_MULTIPLES)[:, None] ** 2 + np.log(_RATIOS / np.median(_RATIOS)) ** 2) / 3
@@ -63,7 +65,12 @@ def adapt_labelled(
     weight += settings.new_class_weight * counts[new].sum() / counts.sum()
     freedom = settings.labelled_freedom
     freer = replace(settings, penalty=settings.penalty * freedom, start_weight=settings.start_weight / freedom)
-    after += min(weight, 1) * (self_train(after, coordinates, freer, targets)[1].scores - after)
+    if new.any():
+        _, last = self_train(after, coordinates, replace(freer, rounds=settings.new_class_rounds), targets)
+        trained = last.scores[:, _groups_of_classes(last.labels, targets)]
+    else:
+        trained = self_train(after, coordinates, freer, targets)[1].scores
+    after += min(weight, 1) * (trained - after)
     change = _scaled(after, size) - before
     if not new.any():
         borne_out = 1 - learned**4
@@ -75,6 +82,16 @@ def adapt_labelled(
     scores = unlabelled.scores.copy()
     scores[:, used] += change
     return scores, learned
+
+
+def _groups_of_classes(groups: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """For each class, the column of the pseudo-labels `groups` that its labelled clips fall in.
+
+    A base scores a new class's clips as one of its own, so self-training can find both groups and swap their names.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    return linear_sum_assignment(targets.T @ groups + _OWN_NAME * np.eye(targets.shape[1]), maximize=True)[1]
 
 
 def _scaled(scores: np.ndarray, size: float) -> np.ndarray:

@@ -57,6 +57,8 @@ class Settings:
     enough_labels: float = 25.0
     # It also weighs this much for the share of the labels that are of new classes.
     new_class_weight: float = 2.0
+    # A new class starts from a few clips, and takes longer to spread.
+    new_class_rounds: int = 40
     # Labels hold it in place, so its penalty rises and its start weighs less, by this factor.
     labelled_freedom: float = 4.0
     # The share of the scores so far that lasts, where labels bear them out, and of the rest, if they are fully trusted.
