@@ -6,7 +6,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 # Packages are installed without bytecode, so each process would compile all that it imports if none could keep it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint wheel-check
+.PHONY: demo test test-corpora lint wheel-check
 
 demo: $(VENV)/.base
 	$(BIN)/emotune adapt examples/labels.csv -o demo.emotune --force
@@ -16,9 +16,12 @@ demo: $(VENV)/.base
 
 # Two workers fill two cores, so more threads would only wait for each other.
 test: export OPENBLAS_NUM_THREADS = 1
-test: export OMP_WAIT_POLICY = PASSIVE
+test: export OMP_NUM_THREADS = 1
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not corpora"
+
+test-corpora: $(VENV)/.dev
+	$(BIN)/pytest -q -m corpora
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

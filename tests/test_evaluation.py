@@ -72,12 +72,14 @@ def test_a_model_does_not_go_with_a_method(adapted, target):
         emotune.evaluate(target, model=adapted, method="svm")
 
 
+@pytest.mark.corpora
 def test_emodb_meets_its_floors_and_the_starter_knows_that_it_has_heard_it(shared):
     alone, enrolled = emotune.evaluate(shared / "corpora/manifests/emodb.csv").scores
     assert (alone.uar >= 94.5, enrolled.uar >= 96, alone.calibration_error <= 0.05) == (True, True, True)
     assert not emotune.load().evaluate(shared / "corpora/emodb").held_out
 
 
+@pytest.mark.corpora
 @pytest.mark.parametrize(("name", "least", "gain"), [("casia", 80, 15), ("urdu", 61, 3)])
 def test_the_starter_adapts_to_a_new_language_without_labels(shared, name, least, gain):
     whole = emotune.corpus(shared / f"corpora/manifests/{name}.csv")
@@ -95,6 +97,7 @@ def test_prediction_sets_cover_speakers_that_the_model_never_heard(shared):
     assert np.mean(list(map(len, sets))) < 4
 
 
+@pytest.mark.corpora
 @pytest.mark.parametrize("name", ["casia", "urdu"])
 def test_the_estimate_on_suggested_clips_does_not_flatter_the_score_on_other_speakers(shared, name):
     whole = emotune.corpus(shared / f"corpora/manifests/{name}.csv")

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
+from emotune.features.fingerprint import FINGERPRINT_BYTES
 from emotune.methods.adapter import Adapter, Split
 from emotune.methods.estimator import AdaptiveRidge
 from emotune.methods.heads import NEW_CLASS
@@ -241,3 +242,11 @@ def test_validation_changes_the_confidence_and_no_answer():
     validated, quick = (adapter.score(split, validate=validate) for validate in (True, False))
     assert (validated.argmax(axis=1) == quick.argmax(axis=1)).all()
     assert not np.allclose(validated, quick)
+
+
+def test_copies_of_a_few_recordings_are_no_evidence_of_emotions():
+    prints = np.random.default_rng(0).integers(256, size=(40, FINGERPRINT_BYTES), dtype=np.uint8)
+    calls = corpus(3, np.where(np.arange(40) % 10 == 0, 0, 2), voices=1.0)
+    calls = replace(calls, speakers=np.full(40, ""), fingerprints=prints)
+    once, repeated = (said(adapt(calls.rows(np.arange(count) % 40)), calls).argmax(axis=1) for count in (40, 400))
+    assert np.mean(repeated == calls.labels) >= np.mean(once == calls.labels) - 0.03

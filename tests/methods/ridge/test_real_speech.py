@@ -56,6 +56,7 @@ def test_faint_emotions_survive_speaker_ids_and_the_loss_of_a_tenth_of_the_clips
     assert np.sqrt(np.mean(np.square(changes))) < 0.02
 
 
+@pytest.mark.corpora
 def test_twenty_labels_rescue_a_corpus_that_the_starter_gets_wrong(shared, starter):
     korean = clips_of(shared, "korean")
     odd, even = (korean.with_clips(c for c in korean.clips if int(c.fold) % 2 == parity) for parity in (1, 0))

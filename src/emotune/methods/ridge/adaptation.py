@@ -9,7 +9,7 @@ import numpy as np
 
 from emotune.methods.adapter import Fit, Split
 from emotune.methods.heads import NEW_CLASS, softmax
-from emotune.methods.ridge.centring import VoiceCentring, speaker_centring
+from emotune.methods.ridge.centring import VoiceCentring, share_of_speaker_means
 from emotune.methods.ridge.components import energies_of, less_centred, principal_components, without
 from emotune.methods.ridge.head import RidgeHead, closeness
 from emotune.methods.ridge.labelled import adapt_labelled, design_matrix
@@ -66,7 +66,7 @@ class RidgeAdapter:
         self._distances = base.distances(target.features[self._order[:_SAMPLE]])
         familiarity = 1 / max(float(np.median(self._distances)) / base.usual_distance, 1) ** 2
         rare = self._rare[known] if usable else np.zeros(len(used), bool)
-        found = self._without_labels(target.features, scores, base.prototypes[used], rare, familiarity)
+        found = self._without_labels(target, scores, base.prototypes[used], rare, familiarity)
         self._design = design_matrix(self._learned_on, found, settings)
         to_classes = np.eye(len(known))[known] if usable else np.zeros((len(used), len(known)))
         self._on_points = on_points @ to_classes
@@ -101,23 +101,29 @@ class RidgeAdapter:
         return choose_clips(design, labelled, self._order[allowed[self._order]], count)
 
     def _without_labels(
-        self, features: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, rare: np.ndarray, familiarity: float
+        self, target: TrainingSet, scores: np.ndarray, prototypes: np.ndarray, rare: np.ndarray, familiarity: float
     ) -> Unlabelled:
         """Take out the voices, which settles the components, and self-train from the base's `scores`."""
         base, settings, speakers, sample = self._base, self._settings, self._speakers, self._order[:_SAMPLE]
-        # A base is too sure of itself on unfamiliar audio, and would hold self-training back.
         wary = replace(
-            settings, start_weight=settings.start_weight * familiarity, sure_spread=settings.sure_spread / familiarity
+            settings,
+            # A base is too sure of itself on unfamiliar audio, and would hold self-training back.
+            start_weight=settings.start_weight * familiarity,
+            sure_spread=settings.sure_spread / familiarity,
+            # Copies of a recording, such as a greeting in every call, agree with each other whatever their emotion.
+            small_sample=settings.small_sample * len(target) / len(np.unique(target.copies)),
         )
         self_trained = partial(adapt_unlabelled, prototypes=prototypes, rare=rare, settings=wary)
         # The further the audio is from the base's training, the less its mean score says of its emotions.
         shifted = scores - (1 - familiarity) * scores.mean(axis=0)
-        centring = speaker_centring(scores, speakers, settings)
-        components = principal_components(features, base.scale, speakers, centring, sample, settings.components)
-        voices = VoiceCentring(features, base.voice_axes, scores, sample, settings)
+        of_voice = share_of_speaker_means(scores, speakers, settings)
+        centring = np.round((1 - 1 / speakers.counts) * of_voice, 2)
+        components = principal_components(target.features, base.scale, speakers, centring, sample, settings.components)
+        voices = VoiceCentring(target.features, base.voice_axes, scores, sample, settings)
         fallback, kept = Unlabelled(scores, 0), np.ones(len(speakers))
         # Ids must not cost what is found without them. That is the fallback, and if it is trusted, poor ids give way.
-        if share := min(2 * float(centring[speakers.of_row].mean()), 1):
+        # Where speakers may differ in emotion, groups found without ids may as well be their voices.
+        if share := round(of_voice**4 * min(2 * float(np.mean(centring[speakers.of_row] > 0)), 1), 2):
             uncentred = without(components.coordinates, -components.speaker_means[speakers.of_row])
             anonymous = self_trained(fallback, *voices.taken_out(shifted, uncentred, np.ones(len(scores))))
             fallback = Unlabelled(scores + share * (anonymous.scores - scores), share * anonymous.trust)

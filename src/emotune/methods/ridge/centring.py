@@ -11,8 +11,8 @@ from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.voices import LikeVoices
 
 
-def speaker_centring(scores: np.ndarray, speakers: Speakers, settings: Settings) -> np.ndarray:
-    """For each speaker, the share of their mean that is voice and not emotion.
+def share_of_speaker_means(scores: np.ndarray, speakers: Speakers, settings: Settings) -> float:
+    """The share of the speakers' means that is voice and not emotion.
 
     Voices move the scores less than emotions do. So where the speakers' means vary about as much as each speaker's
     own clips, speakers differ in emotion, and centring them would remove it.
@@ -21,7 +21,7 @@ def speaker_centring(scores: np.ndarray, speakers: Speakers, settings: Settings)
     means, counts = speakers.means(deviations), speakers.counts
     within = np.sum((deviations - means[speakers.of_row]) ** 2) / max(len(scores) - len(speakers), 1) + 1e-9
     between = np.average(np.maximum(np.sum(means**2, axis=1) / within - 1 / counts, 0), weights=counts)
-    return np.round((1 - 1 / counts) * _share_of_voice(between, settings), 2)
+    return _share_of_voice(float(between), settings)
 
 
 def _share_of_voice(ratio: float, settings: Settings) -> float:
