@@ -56,23 +56,26 @@ def test_every_cell_is_what_evaluate_gives():
         assert cells["a_1", "d", setting] == pytest.approx(transfer[setting], abs=0.01)
 
 
-def test_a_second_run_gives_the_same_figures_and_another_seed_draws_other_labels():
+@pytest.fixture
+def contradicting():
+    """Labels that agree with the source change little, whichever are drawn. These contradict it."""
+    save("contradicting.csv", whole := table(2, 96), label=[FOUR[FOUR.index(name) - 1] for name in labels(whole)])
+    return "contradicting.csv"
+
+
+def test_a_second_run_gives_the_same_figures_and_another_seed_draws_other_labels(contradicting):
     def figures(seed):
-        found = read(run(f"compare {' '.join(NAMES)} --labels 8 --seeds 2 --seed {seed} --format csv").stdout)
+        found = read(run(f"compare a_1.csv {contradicting} --labels 8 --seeds 2 --seed {seed} --format csv").stdout)
         assert {(row["seeds"], row["version"]) for row in found} == {(f"{seed} {seed + 1}", version("emotune"))}
         return [row["uar"] for row in found if row["setting"] == "8 labels"]
 
     assert figures(0) == figures(0) != figures(5)
 
 
-def test_the_seed_reaches_the_labels_that_evaluate_draws():
-    # Labels that agree with the source change little, so here they contradict it.
-    save("contradicting.csv", whole := table(2, 96), label=[FOUR[FOUR.index(name) - 1] for name in labels(whole)])
-
+def test_the_seed_reaches_the_labels_that_evaluate_draws(contradicting):
     def curve(seed):
-        return json.loads(run(f"evaluate contradicting.csv --source a_1.csv --curve --json --seed {seed}").stdout)[
-            "curve"
-        ]
+        result = run(f"evaluate {contradicting} --source a_1.csv --curve --json --seed {seed}")
+        return json.loads(result.stdout)["curve"]
 
     assert curve(1) == curve(1) != curve(2)
 
