@@ -127,7 +127,8 @@ class RidgeAdapter:
             uncentred = without(components.coordinates, -components.speaker_means[speakers.of_row])
             anonymous = self_trained(fallback, *voices.taken_out(shifted, uncentred, np.ones(len(scores))))
             fallback = Unlabelled(scores + share * (anonymous.scores - scores), share * anonymous.trust)
-            kept = np.round(1 - fallback.trust * (1 - voices.worth_of_ids(speakers)), 2)
+            # Rounded, so that good ids are kept whole, which spares a second pass over the voices.
+            kept = np.round(1 - fallback.trust * (1 - voices.worth_of_ids(speakers)), 1)
             components = less_centred(components, speakers, kept)
         self._components, self._centring = components, centring * kept
         self._speaker_means = speakers.means(self._points - self._points.mean(axis=0)) * self._centring[:, None]
