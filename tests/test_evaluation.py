@@ -80,7 +80,7 @@ def test_emodb_meets_its_floors_and_the_starter_knows_that_it_has_heard_it(share
 
 
 @pytest.mark.corpora
-@pytest.mark.parametrize(("name", "least", "gain"), [("casia", 80, 15), ("urdu", 61, 3)])
+@pytest.mark.parametrize(("name", "least", "gain"), [("casia", 80, 15), ("urdu", 62, 3)])
 def test_the_starter_adapts_to_a_new_language_without_labels(shared, name, least, gain):
     whole = emotune.corpus(shared / f"corpora/manifests/{name}.csv")
     clips = [clip for clip in whole.clips if clip.label in FOUR][:: len(whole) // 600 or 1]

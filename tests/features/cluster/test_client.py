@@ -121,7 +121,7 @@ def test_the_clients_memory_does_not_grow_with_the_corpus(cluster, monkeypatch):
     clips, held = spans(800), []
     tracemalloc.start()
     try:
-        for _ in islice(analyse_clips(clips, Noting(), Runtime(cluster=cluster.address), screen=False), 31, None, 32):
+        for _ in islice(analyse_clips(clips, Noting(), Runtime(cluster=cluster.address)), 31, None, 32):
             held.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
