@@ -4,7 +4,7 @@
 
 MANIFESTS is a folder with a CSV (path, label, speaker, fold) for each corpus that is named below. The tables default,
 safety and labels use the starter. In the others, each of five corpora is the target of a base trained on the other
-four. The last three tables are slow, and are made only when named.
+four. The last four tables are slow, and are made only when named.
 """
 
 import argparse
@@ -29,6 +29,7 @@ from emotune.scoring.folds import make_folds
 
 NATURAL, ACTED = ("urdu", "kazakh", "meld"), ("casia", "korean", "ravdess", "nemo")
 SEVEN, FIVE = (*NATURAL, *ACTED), ("emodb", "ravdess", "casia", "nemo", "urdu")
+SOURCES = ("emodb", "cremad", "banglaser")
 FOUR = ("anger", "happiness", "neutral", "sadness")
 OPUS, SUGGESTED = "Opus, 32 kbit/s", "suggested"
 rng, missed = np.random.default_rng, []
@@ -172,6 +173,17 @@ def default():
     for setting, (found, _) in settings.items():
         values = with_means([plain(name).overconfidence(each) for name, each in zip(SEVEN, found, strict=True)])
         row(setting, values, np.abs(values).max() <= 15, "+.0f")
+
+
+def left_out():
+    """The starter's own corpora, each as the target of a starter that was fitted without it."""
+    table("The starter's recipe without the target: UAR", "target", ("starter", "adapted", "20 suggested", "with ids"))
+    for name in SOURCES:
+        others = (manifest(other) for other in SOURCES if other != name)
+        features = starter().card.features.name
+        model = emotune.train(*others, features=features, classes=starter().classes, background=manifest("commonvoice"))
+        trial, named = (Trial(model, usable(name, model), ids=ids) for ids in (False, True))
+        row(name, [trial.uar(trial.adapter.unadapted()), trial.score(), trial.score(SUGGESTED), named.score()])
 
 
 def mostly_neutral(found, draw, others=12):
@@ -461,7 +473,7 @@ def sensitivity():
 
 
 QUICK = (default, safety, labels, within, transfer, harm)
-TABLES = {each.__name__: each for each in (*QUICK, invariance, robustness, sensitivity)}
+TABLES = {each.__name__: each for each in (*QUICK, left_out, invariance, robustness, sensitivity)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -103,21 +103,26 @@ def label_of(segment, truth):
 
 
 def by_turn(results, truth):
-    """For each turn: whether it is angry, and its main segment's probability of anger and alert. A missed one has 0."""
+    """For each turn: whether it is angry, and its main segment's probability of anger, alert and being called neutral.
+
+    A missed turn has 0 for these three.
+    """
     rows = []
     for result, turn in ((each, turn) for each in results for turn in truth[each.path]):
         segment = max(result.segments, key=lambda each: shared_seconds(each, turn))
         found = shared_seconds(segment, turn) > 0
-        rows.append((turn.label == "anger", found * segment.probabilities["anger"], found and bool(segment.alert)))
+        said = (segment.probabilities["anger"], bool(segment.alert), segment.label == "neutral")
+        rows.append((turn.label == "anger", *np.multiply(said, found)))
     return np.array(rows, float).T
 
 
-def areas(model, folder, truth, splitting):
-    """The AUC of angry turns against the rest, and of bad calls against good ones."""
+def judged(model, folder, truth, splitting):
+    """The AUC of angry turns against the rest, that of bad calls, and the % of calm turns called neutral."""
     results = list(model.timelines(folder, splitting=splitting))
-    angry, scores, _ = by_turn(results, truth)
+    angry, scores, _, neutral = by_turn(results, truth)
     bad = [any(turn.label == "anger" for turn in truth[each.path]) for each in results]
-    return roc_auc_score(angry, scores), roc_auc_score(bad, [strength(each, "anger") for each in results])
+    of_calls = roc_auc_score(bad, [strength(each, "anger") for each in results])
+    return roc_auc_score(angry, scores), of_calls, 100 * neutral[angry == 0].mean()
 
 
 def alerts(starter, folder, new, truth, splitting):
@@ -126,14 +131,15 @@ def alerts(starter, folder, new, truth, splitting):
     chosen = set(starter.suggest(target, 40, alert=request))
     labels = [label_of(clip, truth) if clip in chosen else None for clip in target.clips]
     model = starter.adapt(target, labels=labels, alert=request)
-    angry, _, raised = by_turn(model.timelines(new, splitting=splitting), truth)
+    angry, _, raised, _ = by_turn(model.timelines(new, splitting=splitting), truth)
     return 100 * raised[angry == 0].mean(), 100 * raised[angry == 1].mean()
 
 
 def accuracy(manifests):
     starter, built = emotune.load(), {name: build(manifests, name) for name in CORPORA}
     columns = "turns, starter | turns, adapted | turns, adapted, new calls | calls, starter | calls, adapted"
-    print(f"| calls | corpus | {columns} | false alarms, % | found, % |\n|{' --- |' * 9}")
+    shares = "neutral, starter, % | neutral, adapted, % | false alarms, % | found, %"
+    print(f"| calls | corpus | {columns} | {shares} |\n|{' --- |' * 11}")
     for setting, (form, splitting) in SETTINGS.items():
         rows = []
         for name, (top, truth) in built.items():
@@ -141,10 +147,10 @@ def accuracy(manifests):
             for own, new in ([top / form / side for side in order] for order in ("01", "10")):
                 adapted = starter.adapt(own, splitting=splitting)
                 before, after, later = (
-                    areas(*each, truth, splitting) for each in ((starter, own), (adapted, own), (adapted, new))
+                    judged(*each, truth, splitting) for each in ((starter, own), (adapted, own), (adapted, new))
                 )
                 alerted = alerts(starter, own, new, truth, splitting)
-                figures.append([before[0], after[0], later[0], before[1], after[1], *alerted])
+                figures.append([before[0], after[0], later[0], before[1], after[1], before[2], after[2], *alerted])
             rows.append(np.mean(figures, axis=0))
             show(setting, name, rows[-1])
         show(setting, "mean", np.mean(rows, axis=0))

@@ -74,14 +74,45 @@ def test_a_base_that_is_too_sure_of_itself_leaves_a_target_of_one_emotion_alone(
     assert np.mean(changes) >= -0.02
 
 
-def test_a_base_that_is_too_sure_of_itself_does_not_hold_back_an_unfamiliar_target():
-    sure, gains = replace(BASE, temperatures=tuple(each / 4 for each in BASE.temperatures)), []
-    for target in (corpus(seed, shift=1.5) for seed in range(2, 8)):
-        bases = replace(sure, usual_distance=sure.usual_distance / 2), sure
-        adapters = (Adapter(base, target, np.arange(4)) for base in bases)
-        wary, trusting = (uar(without_labels(adapter), target.labels) for adapter in adapters)
-        gains.append(wary - trusting)
-    assert np.mean(gains) > 0.01
+@pytest.mark.parametrize("sureness", [1, 4])
+@pytest.mark.parametrize("seed", range(2, 8))
+def test_a_far_displaced_target_is_put_right_however_sure_the_base_is(seed, sureness):
+    base = replace(BASE, temperatures=tuple(each / sureness for each in BASE.temperatures))
+    target = corpus(seed, shift=1.5)
+    adapter = Adapter(base, target, np.arange(4))
+    assert uar(adapter.unadapted(), target.labels) < 0.6
+    assert uar(without_labels(adapter), target.labels) > 0.9
+
+
+def test_calm_voices_that_sound_emotional_mostly_keep_their_neutral_answers():
+    speakers, changes = np.arange(240) // 10, []
+    for seed in range(2, 8):
+        target = corpus(seed, np.full(240, 2), speakers, voices=0.9)
+        reach = np.random.default_rng(seed).uniform(0.4, 0.8, (24, 1))
+        target.features[:] += ((MEANS[np.arange(24) % 4] - MEANS[2]) * reach)[speakers]
+        changes.append(np.diff(before_and_after(target)))
+    assert np.mean(changes) >= -0.05
+
+
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_mild_and_strong_anger_are_not_split_into_neutral_and_anger(seed):
+    target = corpus(seed, np.zeros(480, int), voices=0.1)
+    target.features[::2] += 1.0 * (MEANS[0] - MEANS[2])
+    adapter = Adapter(BASE, target.in_classes(np.array([0, 2])), np.array([0, 2]))
+    assert uar(without_labels(adapter), target.labels) >= uar(adapter.unadapted(), target.labels) - 0.02
+
+
+@pytest.mark.parametrize("classes", [6, 10])
+def test_many_clips_of_displaced_neutral_speech_are_not_evened_out(classes):
+    random = np.random.default_rng(classes)
+    means, labels = random.normal(0, 0.4, (classes, WIDTH)), np.arange(4000) % classes
+    noise, ids = random.normal(size=(4000, WIDTH)), np.full(4000, "")
+    base = AdaptiveRidge().build(TrainingSet(means[labels] + noise, one_hot(labels, classes), 0 * labels, ids))
+    features = 0.7 * means.mean(axis=0) + 0.3 * means[0] + noise
+    target = TrainingSet(features, np.zeros((4000, classes)), 0 * labels - 1, ids, neutral=0)
+    adapter = Adapter(base, target, np.arange(classes))
+    before, after = (np.mean(each.argmax(axis=1) == 0) for each in (adapter.unadapted(), without_labels(adapter)))
+    assert after >= before - 0.05
 
 
 @pytest.mark.parametrize("seed", range(2, 5))

@@ -19,7 +19,7 @@ from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.suggestion import choose_clips
 from emotune.methods.ridge.unlabelled import Unlabelled, adapt_unlabelled
 from emotune.methods.temperature import mean_confidence, temperature_for
-from emotune.methods.training_set import TrainingSet
+from emotune.methods.training_set import TrainingSet, place_among
 
 SETTINGS = Settings()
 # The principal components and the temperature are found on at most this many clips.
@@ -63,18 +63,20 @@ class RidgeAdapter:
         on_points = centred(base.prototypes[used].T) / base.temperatures[1]
         scores = centred((closeness(self._points, base.prototypes) / base.temperatures[1] + base.log_prior)[:, used])
 
-        self._distances = base.distances(target.features[self._order[:_SAMPLE]])
-        familiarity = 1 / max(float(np.median(self._distances)) / base.usual_distance, 1) ** 2
         rare = self._rare[known] if usable else np.zeros(len(used), bool)
-        found = self._without_labels(target, scores, base.prototypes[used], rare, familiarity)
+        neutral = place_among(target.neutral, np.flatnonzero(known)) if usable else None
+        found = self._without_labels(target, scores, base.prototypes[used], rare, neutral)
         self._design = design_matrix(self._learned_on, found, settings)
         to_classes = np.eye(len(known))[known] if usable else np.zeros((len(used), len(known)))
         self._on_points = on_points @ to_classes
         self._unlabelled = found._replace(scores=centred(found.scores) @ to_classes)
+
+        self._distances = base.distances(target.features[self._order[:_SAMPLE]])
+        familiarity = 1 / max(float(np.median(self._distances)) / base.usual_distance, 1) ** 2
         accuracy = mean_confidence(scores[self._order[:_SAMPLE]] * familiarity) if usable else 1 / len(known)
         # Real speech is mostly neutral, so a base that finds it so is right more often than it expects.
-        neutral = np.mean(self._unlabelled.scores.argmax(axis=1) == target.neutral) * familiarity
-        self._accuracy = self._improved(accuracy, max(found.trust, float(4 * neutral - 3)) * usable)
+        neutral_share = np.mean(self._unlabelled.scores.argmax(axis=1) == target.neutral) * familiarity
+        self._accuracy = self._improved(accuracy, max(found.trust, float(4 * neutral_share - 3)) * usable)
 
     def fit(self, targets: np.ndarray, splits: Sequence[Split] = ()) -> Fit:
         """The temperature makes the mean confidence equal the accuracy that is expected, or found on the splits."""
@@ -101,38 +103,36 @@ class RidgeAdapter:
         return choose_clips(design, labelled, self._order[allowed[self._order]], count)
 
     def _without_labels(
-        self, target: TrainingSet, scores: np.ndarray, prototypes: np.ndarray, rare: np.ndarray, familiarity: float
+        self, target: TrainingSet, scores: np.ndarray, prototypes: np.ndarray, rare: np.ndarray, neutral: int | None
     ) -> Unlabelled:
         """Take out the voices, which settles the components, and self-train from the base's `scores`."""
         base, settings, speakers, sample = self._base, self._settings, self._speakers, self._order[:_SAMPLE]
-        wary = replace(
-            settings,
-            # A base is too sure of itself on unfamiliar audio, and would hold self-training back.
-            start_weight=settings.start_weight * familiarity,
-            sure_spread=settings.sure_spread / familiarity,
-            # Copies of a recording, such as a greeting in every call, agree with each other whatever their emotion.
-            small_sample=settings.small_sample * len(target) / len(np.unique(target.copies)),
-        )
-        self_trained = partial(adapt_unlabelled, prototypes=prototypes, rare=rare, settings=wary)
-        # The further the audio is from the base's training, the less its mean score says of its emotions.
-        shifted = scores - (1 - familiarity) * scores.mean(axis=0)
         of_voice = share_of_speaker_means(scores, speakers, settings)
         centring = np.round((1 - 1 / speakers.counts) * of_voice, 2)
         components = principal_components(target.features, base.scale, speakers, centring, sample, settings.components)
         voices = VoiceCentring(target.features, base.voice_axes, scores, sample, settings)
+        self_trained = partial(
+            adapt_unlabelled,
+            prototypes=prototypes,
+            rare=rare,
+            neutral=neutral,
+            within_speakers=min(of_voice if len(speakers) < len(target) / 2 else 1, voices.share),
+            # Copies of a recording, such as a greeting in every call, agree with each other whatever their emotion.
+            settings=replace(settings, small_sample=settings.small_sample * len(target) / len(set(target.copies))),
+        )
         fallback, kept = Unlabelled(scores, 0), np.ones(len(speakers))
         # Ids must not cost what is found without them. That is the fallback, and if it is trusted, poor ids give way.
         # Where speakers may differ in emotion, groups found without ids may as well be their voices.
-        if share := round(of_voice**4 * min(2 * float(np.mean(centring[speakers.of_row] > 0)), 1), 2):
+        if share := round(of_voice * min(2 * float(np.mean(centring[speakers.of_row] > 0)), 1), 2):
             uncentred = without(components.coordinates, -components.speaker_means[speakers.of_row])
-            anonymous = self_trained(fallback, *voices.taken_out(shifted, uncentred, np.ones(len(scores))))
+            anonymous = self_trained(fallback, *voices.taken_out(scores, uncentred, np.ones(len(scores))))
             fallback = Unlabelled(scores + share * (anonymous.scores - scores), share * anonymous.trust)
             # Rounded, so that good ids are kept whole, which spares a second pass over the voices.
             kept = np.round(1 - fallback.trust * (1 - voices.worth_of_ids(speakers)), 1)
             components = less_centred(components, speakers, kept)
         self._components, self._centring = components, centring * kept
         self._speaker_means = speakers.means(self._points - self._points.mean(axis=0)) * self._centring[:, None]
-        shifted -= (speakers.means(scores - scores.mean(axis=0)) * self._centring[:, None])[speakers.of_row]
+        shifted = scores - (speakers.means(scores - scores.mean(axis=0)) * self._centring[:, None])[speakers.of_row]
         need = np.where(speakers.counts == 1, 1, 1 - kept)[speakers.of_row]
         shifted, self._learned_on = voices.taken_out(shifted, components.coordinates, need)
         return self_trained(fallback, shifted, self._learned_on)
@@ -156,7 +156,7 @@ class RidgeAdapter:
         It is a ridge regression of their change from the base's, by generalised least squares: the base's own space is
         all but free, and the principal components, which cover only the target, make up the rest.
         """
-        coordinates, penalty = self._components.coordinates, self._settings.folding_penalty
+        coordinates, penalty = self._components.coordinates, self._settings.penalty
         middle = self._points.mean(axis=0)
         speaker_means = self._speaker_means[self._speakers.of_row]
         free = np.hstack([self._points - middle, speaker_means, np.ones((len(scores), 1))])

@@ -38,12 +38,20 @@ class VoiceCentring:
         self._voices = None if axes is None or len(features) < 2 else features[:, : len(axes)] @ axes
         self._deviations, self._sample, self._settings = centred(scores - scores.mean(axis=0)), sample, settings
 
+    @cached_property
+    def share(self) -> float:
+        """As `share_of_speaker_means`, for the means of like voices."""
+        if self._voices is None:
+            return 1
+        deviations, voices = self._deviations[self._sample], self._voices[self._sample]
+        between = np.sum(LikeVoices(voices, np.arange(len(voices))).means(deviations) * deviations)
+        return round(_share_of_voice(between / (np.sum(deviations**2) - between + 1e-9), self._settings), 2)
+
     def taken_out(self, scores: np.ndarray, coordinates: np.ndarray, need: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both, less what each clip shares with like voices, as far as it has `need` of that, up to 1."""
         if self._voices is None or need.sum() < 2:
             return scores, coordinates
-        share, voices = self._share_and_voices
-        centring = share * need[:, None]
+        centring, voices = self.share * need[:, None], self._like_voices
         shift = centring * voices.means(self._deviations)
         return scores - shift, without(coordinates, centring * voices.means(coordinates))
 
@@ -68,8 +76,5 @@ class VoiceCentring:
         return voices - labels @ np.linalg.lstsq(labels, voices, rcond=1e-4)[0]
 
     @cached_property
-    def _share_and_voices(self) -> tuple[float, LikeVoices]:
-        deviations = self._deviations
-        between = np.sum(LikeVoices(np.asarray(self._voices), self._sample).means(deviations) * deviations)
-        ratio = between / (np.sum(deviations**2) - between + 1e-9)
-        return round(_share_of_voice(ratio, self._settings), 2), LikeVoices(self._residuals, self._sample)
+    def _like_voices(self) -> LikeVoices:
+        return LikeVoices(self._residuals, self._sample)

@@ -38,26 +38,31 @@ def principal_components(
     energies, vectors = singular_vectors(rows / size)
     energies, vectors = energies[:count], vectors[:, :count]
     basis = rows.T @ (vectors / np.sqrt(energies)) / (spread[:, None] * size**2).astype(np.float32)
+    origin = mean.astype(np.float64) @ basis
     if len(sample) == len(features):
         coordinates = (vectors * np.sqrt(energies))[np.argsort(sample)]
         means = np.zeros((len(speakers), len(energies)), np.float32)
         means[centring > 0] = speaker_means[centring > 0] @ basis
-    else:
-        coordinates = np.vstack([(features[block] - mean) @ basis for block in blocks(len(features))], dtype=np.float32)
-        means = speakers.means(coordinates) * shares
-        coordinates -= means[speakers.of_row]
-        # Components found on a sample are not quite uncorrelated over all clips.
-        turn = singular_vectors(coordinates.T)[1]
-        basis, means, coordinates = basis @ turn, means @ turn, coordinates @ turn
-    return Components(basis, mean.astype(np.float64) @ basis, means, coordinates)
+        return Components(basis, origin, means, coordinates)
+    coordinates = np.vstack([(features[block] - mean) @ basis for block in blocks(len(features))], dtype=np.float32)
+    means = speakers.means(coordinates) * shares
+    coordinates -= means[speakers.of_row]
+    # Components found on a sample are not quite uncorrelated over all clips.
+    return _uncorrelated(Components(basis, origin, means, coordinates))
 
 
 def less_centred(components: Components, speakers: Speakers, kept: np.ndarray) -> Components:
     """The same space, if only the share `kept` of each speaker's centring is done."""
+    if (kept == 1).all():
+        return components
     means = components.speaker_means * kept.astype(np.float32)[:, None]
     coordinates = components.coordinates + (components.speaker_means - means)[speakers.of_row]
-    turn = singular_vectors(coordinates.T)[1]
-    return Components(components.basis @ turn, components.origin @ turn, means @ turn, coordinates @ turn)
+    return _uncorrelated(components._replace(speaker_means=means, coordinates=coordinates))
+
+
+def _uncorrelated(components: Components) -> Components:
+    turn = singular_vectors(components.coordinates.T)[1]
+    return Components(*(part @ turn for part in components))
 
 
 def energies_of(coordinates: np.ndarray) -> np.ndarray:

@@ -54,6 +54,12 @@ def mean_square_z(features: np.ndarray, centre: np.ndarray, scale: np.ndarray) -
     return np.square((features - centre) / scale).mean(axis=1, dtype=np.float64)
 
 
+def bias_for_share(scores: np.ndarray, column: int, share: float) -> float:
+    """What a `column` of the scores must gain to be the highest in at least this `share` of the rows."""
+    shortfall = np.delete(scores, column, axis=1).max(axis=1) - scores[:, column]
+    return max(float(np.quantile(shortfall, share)), 0) if share else 0
+
+
 def closeness(points: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
     """The log-likelihood of each point under each prototype's cloud, less a term that all prototypes share."""
     return points @ prototypes.T - (prototypes**2).sum(axis=1) / 2

@@ -12,8 +12,6 @@ from emotune.methods.ridge.unlabelled import Unlabelled
 
 # About the standard deviation of one-hot targets, to which scores are scaled.
 _TARGET_SIZE = 1 / 3
-# How many labels it is worth that a group keeps its name.
-_OWN_NAME = 0.3
 # The posterior is summed over multiples of the scores so far and ratios of signal to noise, under a log-normal prior.
 _MULTIPLES, _RATIOS = np.geomspace(1 / 16, 4, 7), np.geomspace(0.01, 10, 7)
 _LOG_PRIOR = -(np.log(_MULTIPLES)[:, None] ** 2 + np.log(_RATIOS / np.median(_RATIOS)) ** 2) / 3
@@ -22,8 +20,8 @@ _LOG_PRIOR = -(np.log(_MULTIPLES)[:, None] ** 2 + np.log(_RATIOS / np.median(_RA
 def design_matrix(coordinates: np.ndarray, unlabelled: Unlabelled, settings: Settings) -> np.ndarray:
     """What labels are regressed on (clips, columns): the principal components, the scores so far, and a constant.
 
-    Each part is scaled to its prior standard deviation, and strong components get more than their share. The constant,
-    which learns the mix of classes, fades where self-training has already measured the mix on all clips.
+    The three parts have the same prior variance, and strong components get more than their share. The constant, which
+    learns the mix of classes, fades where self-training has already measured the mix on all clips.
     """
     count, classes = unlabelled.scores.shape
     scores = centred(unlabelled.scores - unlabelled.scores.mean(axis=0)) / spread(unlabelled.scores)
@@ -31,8 +29,8 @@ def design_matrix(coordinates: np.ndarray, unlabelled: Unlabelled, settings: Set
     weights = energies**settings.emphasis
     parts = (
         coordinates * (weights * np.sqrt(count / (energies @ weights**2 + 1e-9))),
-        scores * np.sqrt(settings.score_variance / classes),
-        np.full((count, 1), np.sqrt(settings.constant_variance) * (1 - unlabelled.trust) ** 4),
+        scores / np.sqrt(classes),
+        np.full((count, 1), (1 - unlabelled.trust) ** 4),
     )
     return np.hstack(parts, dtype=np.float32)
 
@@ -53,7 +51,7 @@ def adapt_labelled(
     used = ~rare | targets.any(axis=0)
     targets, before = targets[:, used], centred(unlabelled.scores[:, used])
     counts, size = targets.sum(axis=0), before.std() or 1.0
-    kept, correction = _regress(before * _TARGET_SIZE / size, targets, design, settings)
+    kept, correction = _regress(before * _TARGET_SIZE / size, targets, design, unlabelled.trust, settings)
     after = _scaled(kept + correction, size)
     learned = spread(correction) ** 2 / (spread(correction) ** 2 + spread(kept) ** 2)
     # Self-training would split a class that has most of the clips, unless the audio says that the mix is even.
@@ -73,12 +71,9 @@ def adapt_labelled(
     after += min(weight, 1) * (trained - after)
     change = _scaled(after, size) - before
     if not new.any():
-        borne_out = 1 - learned**4
         # Labels tell the mix of classes well and single clips badly, so of those a share of the scores so far lasts.
-        change -= settings.lasting_share * borne_out * (change - change.mean(axis=0))
-        # What self-training found on all clips is steadier than what a few of them say.
-        steadier = settings.trusted_share * unlabelled.trust / (1 + (enough / 5) ** 2)
-        change *= min(2 * enough, 1) ** 2 * (1 - borne_out * steadier)
+        change -= settings.lasting_share * (1 - learned**4) * (change - change.mean(axis=0))
+        change *= min(2 * enough, 1) ** 2
     scores = unlabelled.scores.copy()
     scores[:, used] += change
     return scores, learned
@@ -91,7 +86,8 @@ def _groups_of_classes(groups: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """
     from scipy.optimize import linear_sum_assignment
 
-    return linear_sum_assignment(targets.T @ groups + _OWN_NAME * np.eye(targets.shape[1]), maximize=True)[1]
+    # In a tie, as between classes without labels, a group keeps its name.
+    return linear_sum_assignment(targets.T @ groups + 1e-3 * np.eye(targets.shape[1]), maximize=True)[1]
 
 
 def _scaled(scores: np.ndarray, size: float) -> np.ndarray:
@@ -104,7 +100,7 @@ def _evenness(shares: np.ndarray) -> float:
 
 
 def _regress(
-    scores: np.ndarray, targets: np.ndarray, design: np.ndarray, settings: Settings
+    scores: np.ndarray, targets: np.ndarray, design: np.ndarray, trust: float, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Bayesian ridge regression of the labels, with a multiple of `scores` as its prior mean.
 
@@ -116,7 +112,9 @@ def _regress(
     # Until a class has labels, its most typical clips stand in. Otherwise labels of one class would remove the others.
     typical = pseudo_labels(scores - scores.mean(axis=0), settings).T ** 2
     typical /= typical.sum(axis=1, keepdims=True) + 1e-12
-    stand_in = settings.typical_weight * (scores.std(axis=0) > 1e-9) / (1 + counts)
+    # As far as the scores are trusted, those clips also make up for the labels that a class has fewer than the others.
+    stand_in = settings.typical_weight / (1 + counts) + trust * np.maximum(counts.mean() - counts, 0)
+    stand_in *= scores.std(axis=0) > 1e-9
     weights = np.sqrt(np.r_[balance / balance.mean(), stand_in], dtype=np.float32)[:, None]
     inputs = np.vstack([design[rows], typical.astype(np.float32) @ design]) * weights
     wanted = (np.vstack([targets[rows], np.eye(classes)]) - 1 / classes) * weights

@@ -31,8 +31,8 @@ def self_train(
     """
     inverse = (1 / (energies_of(coordinates) + settings.penalty)).astype(np.float32)[:, None]
     leverage = np.einsum("ij,ij,jk->ik", coordinates, coordinates, inverse)
-    # The mean of a base that is sure of itself is the mix of classes, and not a shift of the audio.
-    start = centred(scores - scores.mean(axis=0) / (1 + (spread(scores) / settings.sure_spread) ** 2))
+    # The mean of the scores is taken for a shift of the audio, and not for the mix of classes.
+    start = centred(scores - scores.mean(axis=0)) / max(spread(scores) / settings.widest_spread, 1)
     labels = pseudo_labels(start, settings)
     found = []
     for done in range(1, max(settings.rounds, settings.early_rounds) + 1):

@@ -15,45 +15,43 @@ class Settings:
     speaker_clips: float = 12.0
     speaker_likeness: float = 0.3
 
-    # The ridge penalty of self-training, where the squares of a clip's components add up to 1.
+    # The ridge penalty on the components, whose squares add up to 1 for a clip.
     penalty: float = 0.2
     rounds: int = 16
     # Faint emotions have gained what they can after the early rounds, and later ones drift with every change of a clip.
     # So the last round counts only above these log-odds that it found emotions.
     early_rounds: int = 6
     clear_log_odds: float = 2.0
-    # It takes the mean of the scores for a shift of the audio, but only half of it if their spread is this large.
-    sure_spread: float = 2.5
+    # First scores are scaled down to this spread. A surer base would drown the other clips, and agree with itself.
+    widest_spread: float = 1.5
     # The weights of a clip's first scores, and of what the other clips say of it.
     start_weight: float = 0.8
     neighbour_weight: float = 0.6
     # The first pseudo-labels come from standardised scores at this temperature.
     first_temperature: float = 0.5
 
-    # The log-odds that self-training found emotions are even where its agreement with the base is `chance` / classes +
-    # `small_sample` * classes / clips. They change by `slope`, and above that point ever faster, by `curvature`.
+    # The log-odds that self-training found emotions are even where its agreement with the base is `chance` over about
+    # the number of classes, plus `small_sample` * classes / clips. They change by `slope`, and above that point ever
+    # faster, by `curvature`, which adds at most `most_clarity`.
     slope: float = 18.0
     curvature: float = 500.0
+    most_clarity: float = 18.0
     # These odds weigh the scores, where hedging pays. Trust in what it found has this many times the log-odds.
     decisiveness: float = 2.5
     chance: float = 1.15
     small_sample: float = 3.0
-    # They fall as the base's scores lean toward some classes, once their mean has over a usual share of their squares.
-    leaning_weight: float = 15.0
-    usual_leaning: float = 0.15
+    # They fall as the scores lean toward some classes, once their squared mean is over this share of their variance.
+    leaning_weight: float = 9.0
+    usual_leaning: float = 0.18
     # A rare class keeps this mean probability, and `rare_release` times the cube of the one that the base gives it.
     rare_share: float = 0.003
     rare_release: float = 8.0
 
-    # In the regression on labels: the prior variances of the scores so far and of the constant, where the components
-    # together have 1, and the power of its variance by which each component is weighted.
-    score_variance: float = 0.6
-    constant_variance: float = 1.5
+    # In the regression on labels, each component is weighted by this power of its variance.
     emphasis: float = 0.2
     # How many labels the most typical clips of a class without any are worth.
     typical_weight: float = 0.3
-    # Self-training from this many labels has its full weight. Half as many are needed to overrule the scores so far,
-    # and five times as many to overrule trusted ones.
+    # Self-training from this many labels has its full weight. Half as many are needed to overrule the scores so far.
     enough_labels: float = 25.0
     # It also weighs this much for the share of the labels that are of new classes.
     new_class_weight: float = 2.0
@@ -61,12 +59,9 @@ class Settings:
     new_class_rounds: int = 40
     # Labels hold it in place, so its penalty rises and its start weighs less, by this factor.
     labelled_freedom: float = 4.0
-    # The share of the scores so far that lasts, where labels bear them out, and of the rest, if they are fully trusted.
-    lasting_share: float = 0.55
-    trusted_share: float = 0.7
+    # The share of the scores so far that lasts, where labels bear them out.
+    lasting_share: float = 0.7
 
-    # The ridge penalty of the regression that folds all this into one linear head.
-    folding_penalty: float = 0.1
     # The accuracy of self-training that found emotions, and how many held-out labels an expected accuracy is worth.
     trusted_accuracy: float = 0.88
     accuracy_labels: float = 20.0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emotune.methods.ridge.head import RidgeHead, closeness, mean_square_z
+from emotune.methods.ridge.head import RidgeHead, bias_for_share, closeness, mean_square_z
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.voices import voice_axes
 from emotune.methods.temperature import matching_temperature
@@ -177,8 +177,7 @@ def _with_everyday_prior(
     if neutral is not None:
         points = background @ head.projection - head.offsets[-1]
         scores = closeness(points, head.prototypes) / head.temperatures[-1] + log_prior
-        shortfall = np.delete(scores, neutral, axis=1).max(axis=1) - scores[:, neutral]
-        log_prior[neutral] = max(np.quantile(shortfall, _NEUTRAL_IN_BACKGROUND), 0)
+        log_prior[neutral] = bias_for_share(scores, neutral, _NEUTRAL_IN_BACKGROUND)
     return replace(head, log_prior=log_prior)
 
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from emotune.methods.heads import softmax
 from emotune.methods.ridge.components import singular_vectors
-from emotune.methods.ridge.self_training import centred, class_means, self_train
+from emotune.methods.ridge.head import bias_for_share
+from emotune.methods.ridge.self_training import centred, class_means, self_train, spread
 from emotune.methods.ridge.settings import Settings
 
 
@@ -28,13 +29,17 @@ def adapt_unlabelled(
     coordinates: np.ndarray,
     prototypes: np.ndarray,
     rare: np.ndarray,
+    neutral: int | None,
+    within_speakers: float,
     settings: Settings,
 ) -> Unlabelled:
     """Average the `fallback`, self-training in the common classes, and self-training in all classes.
 
-    `scores` (clips, classes) are the base's, less what is known to be a shift.
+    `scores` (clips, classes) are the base's, less what is known to be a shift. `within_speakers` is 1 if each speaker's
+    clips vary as the target's do, and 0 if it is mainly the speakers who differ.
     """
-    candidates, log_odds = [fallback.scores + _rare_bias(fallback.scores, rare, settings)], [0.0]
+    candidates = [fallback.scores + _rare_bias(fallback.scores, rare, settings)]
+    log_odds, clear = [0.0], [0.0]
     for used in (~rare, np.ones_like(rare))[: 1 + rare.any()]:
         if used.sum() < 2:
             continue
@@ -46,25 +51,36 @@ def adapt_unlabelled(
         candidate[:, used] += shares[0] * early.scores + shares[1] * last.scores - start
         candidates.append(candidate + _rare_bias(candidate, ~used, settings))
         log_odds.append(shares @ [evidence.mean(), evidence[1]])
+        clear.append(shares[1])
     weights = softmax(np.array(log_odds))
     # Below even odds a weight falls with its square, since a little self-training still splits a mostly neutral target.
     weights[1:] *= min(2 * weights[1:].sum(), 1)
     weights[0] = 1 - weights[1:].sum()
     trust = float(1 - (1 - fallback.trust) * softmax(settings.decisiveness * np.array(log_odds))[0])
-    return Unlabelled(np.tensordot(weights, np.array(candidates), 1), trust)
+    averaged = np.tensordot(weights, np.array(candidates), 1)
+    if neutral is not None:
+        # Self-training evens out the classes, but real speech is mostly neutral. Only clear emotions may take from
+        # that, and only within speakers: a calm voice that always sounds sad also makes a clear group.
+        share = np.mean(candidates[0].argmax(axis=1) == neutral)
+        averaged[:, neutral] += (1 - weights @ clear * within_speakers) * bias_for_share(averaged, neutral, share)
+    return Unlabelled(averaged, trust)
 
 
 def _log_odds(labels: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, settings: Settings) -> float:
     """The evidence that the pseudo-labels are emotions."""
-    agreement = _agreement(labels, scores, prototypes, settings) - settings.chance / len(prototypes)
-    # Faint emotions agree little, and their weight must not hang on a few clips. Clear ones leave no doubt.
-    return settings.slope * agreement + settings.curvature * max(agreement, 0) ** 2 - _leaning(scores, settings)
+    classes = len(prototypes)
+    # Groups in noise agree about as one over the root of their number. Under four, a layout is too easy to match.
+    agreement = _agreement(labels, scores, prototypes, settings) - settings.chance / min(classes, 2 * classes**0.5)
+    # Faint emotions agree little, and their weight must not hang on a few clips. Clear ones leave no doubt,
+    # but a strong leaning must still prevail: the groups may be the mild and the strong form of one emotion.
+    clarity = min(settings.curvature * max(agreement, 0) ** 2, settings.most_clarity)
+    return settings.slope * agreement + clarity - _leaning(scores, settings)
 
 
 def _leaning(scores: np.ndarray, settings: Settings) -> float:
-    """Evidence, in log-odds, that one emotion fills the target: much of the centred `scores` is then their mean."""
-    share = np.mean(scores.mean(axis=0) ** 2) / (np.mean(scores**2) + 1e-18)
-    return settings.leaning_weight * max(float(share) - settings.usual_leaning, 0)
+    """Evidence, in log-odds, that one emotion fills the target: the mean of the centred `scores` is then large."""
+    ratio = np.mean(scores.mean(axis=0) ** 2) / spread(scores) ** 2
+    return settings.leaning_weight * max(float(ratio) - settings.usual_leaning, 0)
 
 
 def _agreement(labels: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, settings: Settings) -> float:
