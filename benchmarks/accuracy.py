@@ -380,6 +380,13 @@ def transfer():
     scores = label_rows(trials)
     for count, limit in {0: 91.4, 20: 91.8, None: 92.1}.items():
         require(f"transfer with {count} labels", scores[count].mean() >= limit)
+    table("Transfer from a single corpus, without labels: mean UAR", "source", ("unadapted", "adapted", "with ids"))
+    for source in FIVE:
+        base = trained_on(source)
+        pairs = [
+            [Trial(base, usable(name, base), FOUR, ids) for ids in (False, True)] for name in FIVE if name != source
+        ]
+        row(source, np.mean([[a.uar(a.adapter.unadapted()), a.score(), b.score()] for a, b in pairs], axis=0))
     table("Classes that the base lacks: mean UAR", "target", ("20 random", "20 suggested", "60 random", "all"))
     emodb = usable("emodb", trained_on("urdu"), None)
     cases = {

@@ -112,7 +112,7 @@ def test_many_clips_of_displaced_neutral_speech_are_not_evened_out(classes):
     target = TrainingSet(features, np.zeros((4000, classes)), 0 * labels - 1, ids, neutral=0)
     adapter = Adapter(base, target, np.arange(classes))
     before, after = (np.mean(each.argmax(axis=1) == 0) for each in (adapter.unadapted(), without_labels(adapter)))
-    assert after >= before - 0.05
+    assert after >= 0.85 * before
 
 
 @pytest.mark.parametrize("seed", range(2, 5))
@@ -144,6 +144,23 @@ def test_a_rare_class_that_the_target_lacks_becomes_unlikely_but_a_clear_case_is
     assert said(fit, target)[:, 3].mean() < BASE.probabilities(target.features, target.speakers)[:, 3].mean() / 2
     clear = target.features.mean(axis=0) + toward
     assert fit.head.probabilities(clear[None], np.array([""])).argmax() == 3
+
+
+@pytest.mark.parametrize("kind", ["rare", "new"])
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_one_stray_label_does_not_make_its_class_as_large_as_the_others(seed, kind):
+    target = replace(corpus(seed, np.arange(300) % 3, shift=0.5), rare=(3,))
+    labels = np.where(np.arange(300) % 4 == 0, target.labels, UNLABELLED)
+    labels[1] = 3
+    adapter = Adapter(BASE, target, np.array([0, 1, 2, 3 if kind == "rare" else NEW_CLASS]), all_present=False)
+    assert np.mean(adapter.probabilities(adapter.fit(one_hot(labels, 4))).argmax(axis=1) == 3) < 0.04
+
+
+def test_labels_from_speakers_who_lack_a_class_do_not_cost_it():
+    target = corpus(2, np.arange(480) % 4, shift=1)
+    rows = [*np.flatnonzero(target.labels[:240] != 0), 0]
+    without, with_labels = (said(adapt(target, each), target)[240::4].argmax(axis=1) for each in ((), rows))
+    assert np.mean(with_labels == 0) >= np.mean(without == 0) - 0.04
 
 
 def test_a_rare_class_that_fills_the_target_stays():

@@ -63,16 +63,15 @@ class RidgeAdapter:
         on_points = centred(base.prototypes[used].T) / base.temperatures[1]
         scores = centred((closeness(self._points, base.prototypes) / base.temperatures[1] + base.log_prior)[:, used])
 
+        self._distances = base.distances(target.features[self._order[:_SAMPLE]])
+        familiarity = 1 / max(float(np.median(self._distances)) / base.usual_distance, 1) ** 2
         rare = self._rare[known] if usable else np.zeros(len(used), bool)
         neutral = place_among(target.neutral, np.flatnonzero(known)) if usable else None
-        found = self._without_labels(target, scores, base.prototypes[used], rare, neutral)
+        found = self._without_labels(target, scores, base.prototypes[used], rare, neutral, familiarity)
         self._design = design_matrix(self._learned_on, found, settings)
         to_classes = np.eye(len(known))[known] if usable else np.zeros((len(used), len(known)))
         self._on_points = on_points @ to_classes
         self._unlabelled = found._replace(scores=centred(found.scores) @ to_classes)
-
-        self._distances = base.distances(target.features[self._order[:_SAMPLE]])
-        familiarity = 1 / max(float(np.median(self._distances)) / base.usual_distance, 1) ** 2
         accuracy = mean_confidence(scores[self._order[:_SAMPLE]] * familiarity) if usable else 1 / len(known)
         # Real speech is mostly neutral, so a base that finds it so is right more often than it expects.
         neutral_share = np.mean(self._unlabelled.scores.argmax(axis=1) == target.neutral) * familiarity
@@ -103,10 +102,18 @@ class RidgeAdapter:
         return choose_clips(design, labelled, self._order[allowed[self._order]], count)
 
     def _without_labels(
-        self, target: TrainingSet, scores: np.ndarray, prototypes: np.ndarray, rare: np.ndarray, neutral: int | None
+        self,
+        target: TrainingSet,
+        scores: np.ndarray,
+        prototypes: np.ndarray,
+        rare: np.ndarray,
+        neutral: int | None,
+        familiarity: float,
     ) -> Unlabelled:
         """Take out the voices, which settles the components, and self-train from the base's `scores`."""
         base, settings, speakers, sample = self._base, self._settings, self._speakers, self._order[:_SAMPLE]
+        # The further the audio is from the base's training, the less its mean score says of its emotions.
+        shifted = scores - (1 - familiarity) * scores.mean(axis=0)
         of_voice = share_of_speaker_means(scores, speakers, settings)
         centring = np.round((1 - 1 / speakers.counts) * of_voice, 2)
         components = principal_components(target.features, base.scale, speakers, centring, sample, settings.components)
@@ -125,14 +132,14 @@ class RidgeAdapter:
         # Where speakers may differ in emotion, groups found without ids may as well be their voices.
         if share := round(of_voice * min(2 * float(np.mean(centring[speakers.of_row] > 0)), 1), 2):
             uncentred = without(components.coordinates, -components.speaker_means[speakers.of_row])
-            anonymous = self_trained(fallback, *voices.taken_out(scores, uncentred, np.ones(len(scores))))
+            anonymous = self_trained(fallback, *voices.taken_out(shifted, uncentred, np.ones(len(scores))))
             fallback = Unlabelled(scores + share * (anonymous.scores - scores), share * anonymous.trust)
             # Rounded, so that good ids are kept whole, which spares a second pass over the voices.
             kept = np.round(1 - fallback.trust * (1 - voices.worth_of_ids(speakers)), 1)
             components = less_centred(components, speakers, kept)
         self._components, self._centring = components, centring * kept
         self._speaker_means = speakers.means(self._points - self._points.mean(axis=0)) * self._centring[:, None]
-        shifted = scores - (speakers.means(scores - scores.mean(axis=0)) * self._centring[:, None])[speakers.of_row]
+        shifted -= (speakers.means(scores - scores.mean(axis=0)) * self._centring[:, None])[speakers.of_row]
         need = np.where(speakers.counts == 1, 1, 1 - kept)[speakers.of_row]
         shifted, self._learned_on = voices.taken_out(shifted, components.coordinates, need)
         return self_trained(fallback, shifted, self._learned_on)

@@ -61,14 +61,13 @@ def adapt_labelled(
     # A new class has nothing else to go by.
     new = ~unlabelled.scores[:, used].any(axis=0)
     weight += settings.new_class_weight * counts[new].sum() / counts.sum()
-    freedom = settings.labelled_freedom
-    freer = replace(settings, penalty=settings.penalty * freedom, start_weight=settings.start_weight / freedom)
-    if new.any():
-        _, last = self_train(after, coordinates, replace(freer, rounds=settings.new_class_rounds), targets)
-        trained = last.scores[:, _groups_of_classes(last.labels, targets)]
-    else:
-        trained = self_train(after, coordinates, freer, targets)[1].scores
-    after += min(weight, 1) * (trained - after)
+    # Self-training makes classes equally large, so it leaves out a rare or new one that has under half of that share.
+    # The base cannot speak for new ones, and the more they are, the likelier they are a scheme and not stray labels.
+    shares = np.maximum((counts + new * new.sum()) / counts.sum(), _shares(before) * ~new)
+    large = ~(rare[used] | new) | (shares > 0.5 / len(shares))
+    start = centred(after[:, large])
+    trained = _spread_labels(start, coordinates, targets[:, large], new[large].any(), settings)
+    after[:, large] += min(weight, 1) * (trained - start)
     change = _scaled(after, size) - before
     if not new.any():
         # Labels tell the mix of classes well and single clips badly, so of those a share of the scores so far lasts.
@@ -79,15 +78,26 @@ def adapt_labelled(
     return scores, learned
 
 
-def _groups_of_classes(groups: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """For each class, the column of the pseudo-labels `groups` that its labelled clips fall in.
-
-    A base scores a new class's clips as one of its own, so self-training can find both groups and swap their names.
-    """
+def _spread_labels(
+    scores: np.ndarray, coordinates: np.ndarray, targets: np.ndarray, has_new_class: bool, settings: Settings
+) -> np.ndarray:
+    """The scores after self-training, with the labelled clips held in place."""
+    freedom = settings.labelled_freedom
+    freer = replace(settings, penalty=settings.penalty * freedom, start_weight=settings.start_weight / freedom)
+    if not has_new_class:
+        return self_train(scores, coordinates, freer, targets)[1].scores
     from scipy.optimize import linear_sum_assignment
 
-    # In a tie, as between classes without labels, a group keeps its name.
-    return linear_sum_assignment(targets.T @ groups + 1e-3 * np.eye(targets.shape[1]), maximize=True)[1]
+    _, last = self_train(scores, coordinates, replace(freer, rounds=settings.new_class_rounds), targets)
+    # A base scores a new class's clips as one of its own, so self-training can find both groups and swap their names.
+    # Each class takes the group that its labels fall in. In a tie, a group keeps its name.
+    overlap = targets.T @ last.labels + 1e-3 * np.eye(targets.shape[1])
+    return last.scores[:, linear_sum_assignment(overlap, maximize=True)[1]]
+
+
+def _shares(scores: np.ndarray) -> np.ndarray:
+    """The share of the clips in which each class scores highest."""
+    return np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) / len(scores)
 
 
 def _scaled(scores: np.ndarray, size: float) -> np.ndarray:
@@ -112,8 +122,8 @@ def _regress(
     # Until a class has labels, its most typical clips stand in. Otherwise labels of one class would remove the others.
     typical = pseudo_labels(scores - scores.mean(axis=0), settings).T ** 2
     typical /= typical.sum(axis=1, keepdims=True) + 1e-12
-    # As far as the scores are trusted, those clips also make up for the labels that a class has fewer than the others.
-    stand_in = settings.typical_weight / (1 + counts) + trust * np.maximum(counts.mean() - counts, 0)
+    # As far as the scores are trusted, those clips also make up for labels that a class lacks of its share.
+    stand_in = settings.typical_weight / (1 + counts) + trust * np.maximum(_shares(scores) * len(rows) - counts, 0)
     stand_in *= scores.std(axis=0) > 1e-9
     weights = np.sqrt(np.r_[balance / balance.mean(), stand_in], dtype=np.float32)[:, None]
     inputs = np.vstack([design[rows], typical.astype(np.float32) @ design]) * weights

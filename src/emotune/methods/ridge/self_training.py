@@ -31,8 +31,7 @@ def self_train(
     """
     inverse = (1 / (energies_of(coordinates) + settings.penalty)).astype(np.float32)[:, None]
     leverage = np.einsum("ij,ij,jk->ik", coordinates, coordinates, inverse)
-    # The mean of the scores is taken for a shift of the audio, and not for the mix of classes.
-    start = centred(scores - scores.mean(axis=0)) / max(spread(scores) / settings.widest_spread, 1)
+    start = _unshifted(scores, settings)
     labels = pseudo_labels(start, settings)
     found = []
     for done in range(1, max(settings.rounds, settings.early_rounds) + 1):
@@ -45,6 +44,18 @@ def self_train(
         if done in (settings.early_rounds, settings.rounds):
             found.append(Round(refined * spread(scores) / spread(refined), labels))
     return found[0], found[-1]
+
+
+def _unshifted(scores: np.ndarray, settings: Settings) -> np.ndarray:
+    """The scores less their mean, which is taken for a shift of the audio and not for the mix of classes.
+
+    That favours classes that lie far out, so a sure base's boundaries are put back halfway between the classes. It is
+    also scaled down, or it would drown what many other clips say, and only agree with itself.
+    """
+    sureness = max(spread(scores) / settings.sure_spread, 1)
+    scores = centred(scores - scores.mean(axis=0))
+    reach = np.diag(class_means(pseudo_labels(scores, settings), scores))
+    return centred(scores - (1 - 1 / sureness) * reach / 2) / sureness ** (1 / (1 + settings.sure_clips / len(scores)))
 
 
 def _discriminant(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -22,8 +22,9 @@ class Settings:
     # So the last round counts only above these log-odds that it found emotions.
     early_rounds: int = 6
     clear_log_odds: float = 2.0
-    # First scores are scaled down to this spread. A surer base would drown the other clips, and agree with itself.
-    widest_spread: float = 1.5
+    # A base whose scores spread more widely than this is sure of itself. It is half subdued by this many clips.
+    sure_spread: float = 1.5
+    sure_clips: float = 100.0
     # The weights of a clip's first scores, and of what the other clips say of it.
     start_weight: float = 0.8
     neighbour_weight: float = 0.6

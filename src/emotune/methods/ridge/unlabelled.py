@@ -62,7 +62,9 @@ def adapt_unlabelled(
         # Self-training evens out the classes, but real speech is mostly neutral. Only clear emotions may take from
         # that, and only within speakers: a calm voice that always sounds sad also makes a clear group.
         share = np.mean(candidates[0].argmax(axis=1) == neutral)
-        averaged[:, neutral] += (1 - weights @ clear * within_speakers) * bias_for_share(averaged, neutral, share)
+        prevailing = np.clip(share * max(np.sum(~rare), 4) - 1, 0, 1)
+        held = prevailing * (1 - weights @ clear * within_speakers)
+        averaged[:, neutral] += held * bias_for_share(averaged, neutral, share)
     return Unlabelled(averaged, trust)
 
 
