@@ -64,3 +64,11 @@ def test_twenty_labels_rescue_a_corpus_that_the_starter_gets_wrong(shared, start
     chosen = {clip.path for clip in starter.suggest(blank(odd), 20)}
     assert uar(starter, even) < 0.45
     assert uar(starter.adapt(blank(korean, but=chosen)), even) > 0.6
+
+
+@pytest.mark.corpora
+def test_two_stray_labels_of_fear_cost_little(shared, starter):
+    nemo = clips_of(shared, "nemo")
+    given = [clip.label if row % 10 == 0 else None for row, clip in enumerate(nemo.clips)]
+    clean, stray = (starter.adapt(nemo, labels=each) for each in (given, [given[0], "fear", "fear", *given[3:]]))
+    assert uar(stray, nemo) >= uar(clean, nemo) - 0.02
