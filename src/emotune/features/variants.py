@@ -17,6 +17,7 @@ _DIGESTS = {
     "openai/whisper-base": "62e8f1ae01aca193e9ae58f143f3cc29c16773e64fb9728639d2af992815a3ee",
     "openai/whisper-small": "1b46584524edf6eb914845c0ebed90d8b19e601a95746f31f085de69ccc7f228",
     "openai/whisper-medium": "dba000e66775ac250a9b8a2cca78ca3a347cb2b61b822b855ff2559e65b05db5",
+    "openai/whisper-large-v3": "eece6238198c22c9807e79ec8d3ffe59607e70c4d63089a6bccbb632f59217eb",
     "openai/whisper-large-v3-turbo": "9b58e9cc9bbba00abb8449e2249d1aa9c8944b35fde02d119a00f522908040fe",
 }
 
@@ -42,9 +43,9 @@ class Variant:
     halved: bool = False
 
     @property
-    def digest(self) -> str | None:
-        """The SHA-256 of the tensors in use, where it is known."""
-        return _DIGESTS.get(self.source)
+    def digest(self) -> str:
+        """The SHA-256 of the tensors in use, for an encoder from the hub."""
+        return _DIGESTS[self.source]
 
     @property
     def stand_ins(self) -> int:

@@ -15,6 +15,7 @@ from safetensors.numpy import load_file
 
 from emotune.features import variants
 from emotune.features.cache import FeatureCache
+from emotune.features.hub import fetch_weights
 from emotune.features.whisper.checkpoint import load_checkpoint
 from emotune.features.whisper.encoder import WhisperEncoder
 from emotune.records.errors import ModelError
@@ -105,10 +106,21 @@ def test_what_has_arrived_can_be_cleared(hub):
     assert not list(hub.encoders.iterdir())
 
 
-@pytest.mark.parametrize("pinned", [True, False])
-def test_zeroed_weights_are_never_kept(hub, in_use, pinned, monkeypatch):
-    if not pinned:
-        monkeypatch.delitem(variants._DIGESTS, hub.variant.source)
+def whole_file(hub):
+    """As `hf:` encoders are fetched."""
+    return fetch_weights(hub.variant.source, hub.variant.revision, no_progress).read_bytes()
+
+
+def test_a_zeroed_whole_file_is_never_kept(hub, small_whisper):
+    hub.lasting_fault = "zeroes"
+    with pytest.raises(ModelError, match="damaged"):
+        whole_file(hub)
+    assert not list(hub.encoders.iterdir())
+    hub.lasting_fault = None
+    assert whole_file(hub) == (small_whisper[0] / "model.safetensors").read_bytes()
+
+
+def test_zeroed_weights_are_never_kept(hub, in_use):
     hub.lasting_fault = "zeroes"
     with pytest.raises(ModelError, match="damaged"):
         WhisperEncoder(hub.variant).prepare(no_progress)
@@ -117,23 +129,21 @@ def test_zeroed_weights_are_never_kept(hub, in_use, pinned, monkeypatch):
     np.testing.assert_equal(load_checkpoint(hub.variant, no_progress), in_use)
 
 
-def test_a_timeout_of_decades_is_no_error(hub, in_use, monkeypatch):
-    monkeypatch.delitem(variants._DIGESTS, hub.variant.source)
+def test_a_timeout_of_decades_is_no_error(hub, small_whisper, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 10**10)
-    np.testing.assert_equal(load_checkpoint(hub.variant, no_progress), in_use)
+    assert whole_file(hub) == (small_whisper[0] / "model.safetensors").read_bytes()
 
 
-def test_a_redirect_to_storage_keeps_the_hubs_hash_and_drops_the_token(hub, small_whisper, in_use, monkeypatch):
-    monkeypatch.delitem(variants._DIGESTS, hub.variant.source)
+def test_a_redirect_to_storage_keeps_the_hubs_hash_and_drops_the_token(hub, small_whisper, monkeypatch):
     monkeypatch.setattr("emotune.features.hub.get_token_to_send", lambda _: "hf_example")
     stated = hashlib.sha256((small_whisper[0] / "model.safetensors").read_bytes()).hexdigest()
     with hub_server.serving(hub.commits) as storage:
         location = {"Location": f"{storage.address}/main/model.safetensors"}
         hub.lasting_fault = 302, location | {"X-Linked-Etag": "0" * 64}
         with pytest.raises(ModelError, match="damaged"):
-            load_checkpoint(hub.variant, no_progress)
+            whole_file(hub)
         hub.lasting_fault, storage.faults = (302, location | {"X-Linked-Etag": stated}), [(403, {})]
-        np.testing.assert_equal(load_checkpoint(hub.variant, no_progress), in_use)
+        assert hashlib.sha256(whole_file(hub)).hexdigest() == stated
     assert all("Authorization" in headers for headers in hub.headers)
     assert not any("Authorization" in headers for headers in storage.headers)
 

@@ -8,7 +8,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 
-from emotune.features.hub import fetch_tensors, fetch_weights, in_hub_cache
+from emotune.features.hub import fetch_tensors, in_hub_cache
 from emotune.features.variants import WEIGHTS_FILE, Variant
 from emotune.features.whisper.distillation import DISTILLATION, distilled
 from emotune.features.whisper.pruning import PRUNING, pruned
@@ -21,13 +21,13 @@ Checkpoint = dict[str, np.ndarray]
 
 def load_checkpoint(variant: Variant, progress: Progress) -> Checkpoint:
     """Read only the layers in use: for whisper-small, under a third of the publisher's file."""
-    weights = _whole_file(variant, progress)
+    weights = _whole_file(variant)
     if weights:
         tensors = _read(weights, variant)
     else:
         tensors = fetch_tensors(variant.source, variant.revision, partial(_in_use, variant=variant), progress)
     checkpoint = {name.split("encoder.", 1)[1]: each.astype(np.float32, copy=False) for name, each in tensors.items()}
-    if variant.digest and _digest(checkpoint) != variant.digest:
+    if not variant.is_local and _digest(checkpoint) != variant.digest:
         remedy = f"Delete {weights}." if weights else "Run the command again, and check HF_ENDPOINT and your proxy."
         raise ModelError(f"The weights of {variant.source} are damaged: their SHA-256 is not the publisher's. {remedy}")
     if not checkpoint:
@@ -37,13 +37,10 @@ def load_checkpoint(variant: Variant, progress: Progress) -> Checkpoint:
     return checkpoint
 
 
-def _whole_file(variant: Variant, progress: Progress) -> Path | None:
+def _whole_file(variant: Variant) -> Path | None:
     if variant.is_local:
         return Path(variant.source, WEIGHTS_FILE)
-    if variant.digest:
-        return in_hub_cache(variant.source, WEIGHTS_FILE, variant.revision)
-    # Without a digest of the tensors in use, only the whole file can be checked.
-    return fetch_weights(variant.source, variant.revision, progress)
+    return in_hub_cache(variant.source, WEIGHTS_FILE, variant.revision)
 
 
 def _read(weights: Path, variant: Variant) -> dict[str, np.ndarray]:
