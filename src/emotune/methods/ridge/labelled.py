@@ -71,7 +71,8 @@ def adapt_labelled(
     change = _scaled(after, size) - before
     if not new.any():
         # Labels tell the mix of classes well and single clips badly, so of those a share of the scores so far lasts.
-        change -= settings.lasting_share * (1 - learned**4) * (change - change.mean(axis=0))
+        lasting = settings.lasting_share * (1 - learned**4) / (1 + (enough / 5) ** 2)
+        change -= lasting * (change - change.mean(axis=0))
         change *= min(2 * enough, 1) ** 2
     scores = unlabelled.scores.copy()
     scores[:, used] += change
@@ -123,8 +124,8 @@ def _regress(
     typical = pseudo_labels(scores - scores.mean(axis=0), settings).T ** 2
     typical /= typical.sum(axis=1, keepdims=True) + 1e-12
     # As far as the scores are trusted, those clips also make up for labels that a class lacks of its share.
-    stand_in = settings.typical_weight / (1 + counts) + trust * np.maximum(_shares(scores) * len(rows) - counts, 0)
-    stand_in *= scores.std(axis=0) > 1e-9
+    lacking = 1 / (1 + counts) + trust * np.maximum(_shares(scores) * len(rows) - counts, 0)
+    stand_in = settings.typical_weight * lacking * (scores.std(axis=0) > 1e-9)
     weights = np.sqrt(np.r_[balance / balance.mean(), stand_in], dtype=np.float32)[:, None]
     inputs = np.vstack([design[rows], typical.astype(np.float32) @ design]) * weights
     wanted = (np.vstack([targets[rows], np.eye(classes)]) - 1 / classes) * weights

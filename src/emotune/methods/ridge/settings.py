@@ -60,7 +60,7 @@ class Settings:
     new_class_rounds: int = 40
     # Labels hold it in place, so its penalty rises and its start weighs less, by this factor.
     labelled_freedom: float = 4.0
-    # The share of the scores so far that lasts, where labels bear them out.
+    # The share of the scores so far that lasts, where labels bear them out. It halves at five times `enough_labels`.
     lasting_share: float = 0.7
 
     # The accuracy of self-training that found emotions, and how many held-out labels an expected accuracy is worth.
