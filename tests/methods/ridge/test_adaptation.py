@@ -156,6 +156,12 @@ def test_one_stray_label_does_not_make_its_class_as_large_as_the_others(seed, ki
     assert np.mean(adapter.probabilities(adapter.fit(one_hot(labels, 4))).argmax(axis=1) == 3) < 0.04
 
 
+def test_a_class_of_the_users_own_scheme_is_spread_from_one_label_among_many():
+    target = corpus(2, np.arange(480) % 4)
+    fit = adapt(target, [*np.flatnonzero(target.labels[:160] != 0), 0], classes=(NEW_CLASS,) * 4)
+    assert np.mean(said(fit, target)[160::4].argmax(axis=1) == 0) > 0.88
+
+
 def test_labels_from_speakers_who_lack_a_class_do_not_cost_it():
     target = corpus(2, np.arange(480) % 4, shift=1)
     rows = [*np.flatnonzero(target.labels[:240] != 0), 0]

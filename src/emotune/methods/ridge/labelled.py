@@ -62,9 +62,9 @@ def adapt_labelled(
     new = ~unlabelled.scores[:, used].any(axis=0)
     weight += settings.new_class_weight * counts[new].sum() / counts.sum()
     # Self-training makes classes equally large, so it leaves out a rare or new one that has under half of that share.
-    # The base cannot speak for new ones, and the more they are, the likelier they are a scheme and not stray labels.
-    shares = np.maximum((counts + new * new.sum()) / counts.sum(), _shares(before) * ~new)
-    large = ~(rare[used] | new) | (shares > 0.5 / len(shares))
+    # Several new classes are a scheme of the user's own, and no stray labels.
+    shares = np.maximum((counts + new) / counts.sum(), _shares(before) * ~new)
+    large = ~(rare[used] | new & (new.sum() == 1)) | (shares > 0.5 / len(shares))
     start = centred(after[:, large])
     trained = _spread_labels(start, coordinates, targets[:, large], new[large].any(), settings)
     after[:, large] += min(weight, 1) * (trained - start)
