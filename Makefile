@@ -29,8 +29,8 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-wheel-check:
-	$(PYTHON) scripts/check_wheel.py
+wheel-check: $(VENV)/.dev
+	$(BIN)/python scripts/check_wheel.py
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
@@ -39,7 +39,8 @@ $(VENV)/.base: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-# Compiling all of PyTorch and transformers would take longer than installing them.
+# uv unpacks PyTorch in half of pip's time.
 $(VENV)/.dev: pyproject.toml requirements-dev.txt | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install -q --no-compile -r requirements-dev.txt -e ".[torch,web,dask]"
+	$(BIN)/python -m pip install -q -c requirements-dev.txt uv
+	$(BIN)/python -m uv pip install -q -r requirements-dev.txt -e ".[torch,web,dask]"
 	touch $@

@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 MOST_DEPENDENCIES = 19
+UV = (sys.executable, "-m", "uv")
 
 
 def run(*command: str | Path, folder: Path, status: int = 0) -> str:
@@ -44,12 +45,12 @@ with tempfile.TemporaryDirectory() as name:
     for file in ("pyproject.toml", "README.md", "LICENSE", "NOTICE"):
         shutil.copy(ROOT / file, work / "project")
     shutil.copytree(ROOT / "examples", work / "examples")
-    venv.create(work / "env", with_pip=True)
+    venv.create(work / "env")
     programs = work / "env" / ("Scripts" if os.name == "nt" else "bin")
-    run(programs / "python", "-m", "pip", "wheel", "--no-deps", "./project", folder=work)
+    run(*UV, "build", "--wheel", "--out-dir", ".", "project", folder=work)
     (wheel,) = work.glob("*.whl")
     check_contents(wheel, work / "project/src/emotune")
-    run(programs / "python", "-m", "pip", "install", "--no-compile", wheel, folder=work)
+    run(*UV, "pip", "install", "--python", "env", wheel, folder=work)
 
     def emotune(arguments: str, status: int = 0) -> str:
         return run(programs / "emotune", *arguments.split(), folder=work, status=status)
