@@ -11,7 +11,7 @@ from emotune.methods.adapter import Fit, Split
 from emotune.methods.heads import NEW_CLASS, softmax
 from emotune.methods.ridge.centring import VoiceCentring, share_of_speaker_means
 from emotune.methods.ridge.components import energies_of, less_centred, principal_components, without
-from emotune.methods.ridge.head import RidgeHead, closeness
+from emotune.methods.ridge.head import RidgeHead, class_shares, closeness
 from emotune.methods.ridge.labelled import adapt_labelled, design_matrix
 from emotune.methods.ridge.self_training import centred
 from emotune.methods.ridge.settings import Settings
@@ -74,8 +74,8 @@ class RidgeAdapter:
         self._unlabelled = found._replace(scores=centred(found.scores) @ to_classes)
         accuracy = mean_confidence(scores[self._order[:_SAMPLE]] * familiarity) if usable else 1 / len(known)
         # Real speech is mostly neutral, so a base that finds it so is right more often than it expects.
-        neutral_share = np.mean(self._unlabelled.scores.argmax(axis=1) == target.neutral) * familiarity
-        self._accuracy = self._improved(accuracy, max(found.trust, float(4 * neutral_share - 3)) * usable)
+        neutral_share = 0 if target.neutral is None else class_shares(self._unlabelled.scores)[target.neutral]
+        self._accuracy = self._improved(accuracy, max(found.trust, float(4 * neutral_share * familiarity - 3)) * usable)
 
     def fit(self, targets: np.ndarray, splits: Sequence[Split] = ()) -> Fit:
         """The temperature makes the mean confidence equal the accuracy that is expected, or found on the splits."""
@@ -123,7 +123,7 @@ class RidgeAdapter:
             prototypes=prototypes,
             rare=rare,
             neutral=neutral,
-            within_speakers=min(of_voice if len(speakers) < len(target) / 2 else 1, voices.share),
+            within_speakers=min(1 - (1 - of_voice) * np.mean(speakers.counts[speakers.of_row] > 1), voices.share),
             # Copies of a recording, such as a greeting in every call, agree with each other whatever their emotion.
             settings=replace(settings, small_sample=settings.small_sample * len(target) / len(set(target.copies))),
         )

@@ -54,6 +54,11 @@ def mean_square_z(features: np.ndarray, centre: np.ndarray, scale: np.ndarray) -
     return np.square((features - centre) / scale).mean(axis=1, dtype=np.float64)
 
 
+def class_shares(scores: np.ndarray) -> np.ndarray:
+    """The share of the rows in which each class scores highest."""
+    return np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) / len(scores)
+
+
 def bias_for_share(scores: np.ndarray, column: int, share: float) -> float:
     """What a `column` of the scores must gain to be the highest in at least this `share` of the rows."""
     shortfall = np.delete(scores, column, axis=1).max(axis=1) - scores[:, column]

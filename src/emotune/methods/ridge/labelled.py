@@ -6,6 +6,7 @@ import numpy as np
 
 from emotune.methods.heads import softmax
 from emotune.methods.ridge.components import energies_of, singular_vectors
+from emotune.methods.ridge.head import class_shares
 from emotune.methods.ridge.self_training import centred, pseudo_labels, self_train, spread
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.unlabelled import Unlabelled
@@ -63,7 +64,7 @@ def adapt_labelled(
     weight += settings.new_class_weight * counts[new].sum() / counts.sum()
     # Self-training makes classes equally large, so it leaves out a rare or new one that has under half of that share.
     # Several new classes are a scheme of the user's own, and no stray labels.
-    shares = np.maximum((counts + new) / counts.sum(), _shares(before) * ~new)
+    shares = np.maximum((counts + new) / counts.sum(), class_shares(before) * ~new)
     large = ~(rare[used] | new & (new.sum() == 1)) | (shares > 0.5 / len(shares))
     start = centred(after[:, large])
     trained = _spread_labels(start, coordinates, targets[:, large], new[large].any(), settings)
@@ -96,11 +97,6 @@ def _spread_labels(
     return last.scores[:, linear_sum_assignment(overlap, maximize=True)[1]]
 
 
-def _shares(scores: np.ndarray) -> np.ndarray:
-    """The share of the clips in which each class scores highest."""
-    return np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) / len(scores)
-
-
 def _scaled(scores: np.ndarray, size: float) -> np.ndarray:
     return scores * size / (scores.std() + 1e-12)
 
@@ -124,7 +120,7 @@ def _regress(
     typical = pseudo_labels(scores - scores.mean(axis=0), settings).T ** 2
     typical /= typical.sum(axis=1, keepdims=True) + 1e-12
     # As far as the scores are trusted, those clips also make up for labels that a class lacks of its share.
-    lacking = 1 / (1 + counts) + trust * np.maximum(_shares(scores) * len(rows) - counts, 0)
+    lacking = 1 / (1 + counts) + trust * np.maximum(class_shares(scores) * len(rows) - counts, 0)
     stand_in = settings.typical_weight * lacking * (scores.std(axis=0) > 1e-9)
     weights = np.sqrt(np.r_[balance / balance.mean(), stand_in], dtype=np.float32)[:, None]
     inputs = np.vstack([design[rows], typical.astype(np.float32) @ design]) * weights

@@ -11,7 +11,7 @@ import numpy as np
 
 from emotune.methods.heads import softmax
 from emotune.methods.ridge.components import singular_vectors
-from emotune.methods.ridge.head import bias_for_share
+from emotune.methods.ridge.head import bias_for_share, class_shares
 from emotune.methods.ridge.self_training import centred, class_means, self_train, spread
 from emotune.methods.ridge.settings import Settings
 
@@ -61,7 +61,7 @@ def adapt_unlabelled(
     if neutral is not None:
         # Self-training evens out the classes, but real speech is mostly neutral. Only clear emotions may take from
         # that, and only within speakers: a calm voice that always sounds sad also makes a clear group.
-        share = np.mean(candidates[0].argmax(axis=1) == neutral)
+        share = class_shares(candidates[0])[neutral]
         prevailing = np.clip(share * max(np.sum(~rare), 4) - 1, 0, 1)
         held = prevailing * (1 - weights @ clear * within_speakers)
         averaged[:, neutral] += held * bias_for_share(averaged, neutral, share)
