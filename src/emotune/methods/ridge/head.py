@@ -35,6 +35,8 @@ class RidgeHead(Head):
 
     def probabilities(self, features: np.ndarray, speakers: np.ndarray) -> np.ndarray:
         rows = np.array([self._row_of.get(speaker, -1) for speaker in speakers], int)
+        # Once, since arithmetic with float16 is slow.
+        features = features.astype(np.result_type(features, np.float32), copy=False)
         # In float64, so that the order of summation, which changes with the batch, does not show.
         points = features.astype(np.float64) @ self.projection - self.offsets[rows]
         temperatures = np.where(rows >= 0, *self.temperatures)[:, None]
@@ -51,7 +53,9 @@ class RidgeHead(Head):
 
 
 def mean_square_z(features: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    return np.square((features - centre) / scale).mean(axis=1, dtype=np.float64)
+    z = features - centre
+    z /= scale
+    return np.square(z, out=z).mean(axis=1, dtype=np.float64)
 
 
 def class_shares(scores: np.ndarray) -> np.ndarray:

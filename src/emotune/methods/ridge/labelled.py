@@ -128,7 +128,9 @@ def _regress(
     given = np.vstack([scores[rows], typical @ scores]) * weights
 
     energies, vectors = singular_vectors(inputs)
-    along = vectors.T @ wanted - _MULTIPLES[:, None, None] * (vectors.T @ given)
+    # NumPy would copy all the vectors to multiply them with a wider type, which takes twenty times as long.
+    wanted_along, given_along = (vectors.T @ part.astype(vectors.dtype) for part in (wanted, given))
+    along = wanted_along - _MULTIPLES[:, None, None] * given_along
     fitted = 1 - 1 / (1 + _RATIOS[:, None] * energies)
     squares = np.array([np.sum((wanted - multiple * given) ** 2) for multiple in _MULTIPLES])
     misfit = squares[:, None] - np.sum(along**2, axis=2) @ fitted.T
@@ -136,5 +138,5 @@ def _regress(
     deviance = (len(rows) + 3) * np.log(np.maximum(misfit, 0) + 1.5) + np.log1p(_RATIOS[:, None] * energies).sum(axis=1)
     posterior = softmax((_LOG_PRIOR - (classes - 1) / 2 * deviance).ravel()).reshape(misfit.shape)
 
-    dual = vectors @ np.einsum("me,mec->ec", posterior @ fitted / energies, along)
-    return posterior.sum(axis=1) @ _MULTIPLES * scores, design @ (inputs.T @ dual.astype(np.float32))
+    dual = vectors @ np.einsum("me,mec->ec", posterior @ fitted / energies, along).astype(vectors.dtype)
+    return posterior.sum(axis=1) @ _MULTIPLES * scores, design @ (inputs.T @ dual)
