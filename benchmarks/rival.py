@@ -10,7 +10,6 @@ import argparse
 import configparser
 import csv
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -69,8 +68,11 @@ def read_labels(path: Path, key: str, label: str) -> dict[str, str]:
 def ours(features: str, source: list[Clip], target: list[Clip], folder: Path) -> dict[str, str]:
     write_table(folder / "source.csv", ["path", "speaker", "label"], source)
     write_table(folder / "target.csv", ["path", "speaker"], target)
-    # The cache starts with the built encoder and no features, so that `predict` reuses only this run's work.
-    shutil.copytree(cache_folder() / "encoders", folder / "cache" / "encoders")
+    # The cache starts with what was built and compiled, and no features, so that `predict` reuses only this run's work.
+    (folder / "cache").mkdir()
+    for name in "encoders", "compiled":
+        (cache_folder() / name).mkdir(exist_ok=True)
+        (folder / "cache" / name).symlink_to(cache_folder().resolve() / name)
     emotune = partial(run, folder=folder, EMOTUNE_CACHE=str(folder / "cache"))
     command = [sys.executable, "-m", "emotune"]
     emotune([*command, "adapt", "target.csv", "--source", "source.csv", "--features", features, "-o", "model.emotune"])
