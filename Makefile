@@ -42,5 +42,5 @@ $(VENV)/.base: pyproject.toml | $(VENV)/pyvenv.cfg
 # uv unpacks PyTorch in half of pip's time.
 $(VENV)/.dev: pyproject.toml requirements-dev.txt | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install -q -c requirements-dev.txt uv
-	$(BIN)/python -m uv pip install -q -r requirements-dev.txt -e ".[torch,web,dask]"
+	$(BIN)/python -m uv pip install -q --python $(VENV) -r requirements-dev.txt -e ".[torch,web,dask]"
 	touch $@
