@@ -11,8 +11,6 @@ import numpy as np
 import parselmouth
 import pytest
 import soundfile
-from hypothesis import given
-from hypothesis import strategies as st
 from parselmouth.praat import call as praat
 from scipy.special import expit, logit
 from scipy.stats import norm
@@ -244,19 +242,27 @@ def test_a_span_whose_boundary_was_moved_takes_the_place_of_its_segment():
     )
 
 
-@given(st.integers(0, 1000), st.sampled_from([0.01, 0.05]))
-def test_a_threshold_keeps_its_rate_with_few_labels_that_are_not_random(seed, rate):
-    """Scores are the true posteriors of two Gaussians, so the rate at any threshold is known."""
-    random = np.random.default_rng(seed)
-    truth = random.random(3000) < 0.1
-    points = random.normal(3 * truth)
-    scores, known = expit(3 * points - 4.5 + logit(0.1)), np.full(3000, np.nan)
-    chosen = np.r_[random.choice(np.argsort(-scores)[:400], 27, replace=False), random.choice(3000, 13)]
-    known[chosen] = truth[chosen]
-    threshold, _, expected, (low, high) = threshold_for(scores, known, np.arange(3000) // 20, rate)
-    real = norm.sf((logit(threshold) + 4.5 - logit(0.1)) / 3)
-    assert low < expected <= rate
-    assert rate / 10 < real < min(1.6 * rate, 1.3 * high)
+@pytest.mark.parametrize("rate", [0.01, 0.05])
+def test_a_threshold_keeps_its_rate_with_few_labels_that_are_not_random(rate):
+    """Scores are the true posteriors of two Gaussians, so the rate at any threshold is known.
+
+    The promise is one of chances: the rate holds two times in three, and its upper bound nineteen times in twenty.
+    """
+    found = []
+    for random in map(np.random.default_rng, range(40)):
+        truth = random.random(3000) < 0.1
+        points = random.normal(3 * truth)
+        scores, known = expit(3 * points - 4.5 + logit(0.1)), np.full(3000, np.nan)
+        chosen = np.r_[random.choice(np.argsort(-scores)[:400], 27, replace=False), random.choice(3000, 13)]
+        known[chosen] = truth[chosen]
+        threshold, _, expected, (low, high) = threshold_for(scores, known, np.arange(3000) // 20, rate)
+        assert low < expected <= rate
+        found.append((norm.sf((logit(threshold) + 4.5 - logit(0.1)) / 3), high))
+    real, high = np.transpose(found)
+    assert np.mean(real <= rate) >= 2 / 3
+    # With a chance of one in twenty, over five misses in forty are rarer than one in fifty.
+    assert np.sum(real > high) <= 5
+    assert rate / 10 < real.min() and np.quantile(real, 0.9) < 1.6 * rate
 
 
 def test_an_alert_leaves_room_for_new_speakers_where_that_costs_nothing():
