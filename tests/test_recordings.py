@@ -262,7 +262,8 @@ def test_a_threshold_keeps_its_rate_with_few_labels_that_are_not_random(rate):
     assert np.mean(real <= rate) >= 2 / 3
     # With a chance of one in twenty, over five misses in forty are rarer than one in fifty.
     assert np.sum(real > high) <= 5
-    assert rate / 10 < real.min() and np.quantile(real, 0.9) < 1.6 * rate
+    assert np.quantile(real, 0.9) < 1.6 * rate
+    assert rate / 10 < real.min() and real.max() < 2.5 * rate
 
 
 def test_an_alert_leaves_room_for_new_speakers_where_that_costs_nothing():

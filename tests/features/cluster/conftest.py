@@ -17,7 +17,7 @@ import numpy as np
 from emotune.features import extractor
 
 class Noting(extractor.Extractor):
-    name, version, columns = "noting", "1", tuple(map(str, range(8000)))
+    name, version, columns = "noting", "1", tuple(map(str, range(2000)))
 
     def __call__(self, samples):
         notes = pathlib.Path(__file__).parent
@@ -26,7 +26,7 @@ class Noting(extractor.Extractor):
         if (fuse := notes / f"die-at-{len(samples)}").exists():
             fuse.unlink()
             os.kill(os.getpid(), 9)
-        return np.full(8000, len(samples), np.float32)
+        return np.full(2000, len(samples), np.float32)
 
 extractor.ACOUSTIC_SETS["noting"] = "noting:Noting"
 """

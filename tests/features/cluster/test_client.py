@@ -23,7 +23,7 @@ from emotune.records.runtime import Runtime, cache_folder
 class Noting(Extractor):
     """The client's side of the workers' feature set, whose every value is the clip's length."""
 
-    name, version, columns = "noting", "1", tuple(map(str, range(8000)))
+    name, version, columns = "noting", "1", tuple(map(str, range(2000)))
 
     def __call__(self, samples):
         raise AssertionError("The client must not extract.")
@@ -115,13 +115,13 @@ def test_work_runs_ahead_across_chunks_but_not_far(cluster, monkeypatch):
 
 
 def test_the_clients_memory_does_not_grow_with_the_corpus(cluster, monkeypatch):
-    monkeypatch.setattr(client, "_CLIPS_A_TASK", 2)
-    monkeypatch.setattr(client, "_KEYS_A_TASK", 8)
-    monkeypatch.setattr(extraction, "_LOOKED_UP_AT_ONCE", 8)
-    clips, held = spans(200), []
+    monkeypatch.setattr(client, "_CLIPS_A_TASK", 8)
+    monkeypatch.setattr(client, "_KEYS_A_TASK", 32)
+    monkeypatch.setattr(extraction, "_LOOKED_UP_AT_ONCE", 32)
+    clips, held = spans(800), []
     tracemalloc.start()
     try:
-        for _ in islice(analyse_clips(clips, Noting(), Runtime(cluster=cluster.address)), 7, None, 8):
+        for _ in islice(analyse_clips(clips, Noting(), Runtime(cluster=cluster.address)), 31, None, 32):
             held.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()

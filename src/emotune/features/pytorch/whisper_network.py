@@ -28,7 +28,7 @@ class WhisperNetwork(Network):
             d_model=variant.width,
             encoder_attention_heads=variant.heads,
             decoder_attention_heads=variant.heads,
-            attn_implementation="sdpa",
+            attn_implementation="sdpa",  # type: ignore[call-arg]
         )
         units = (len(weights.get(f"layers.{number}.fc1.bias", ())) for number in range(variant.depth))
         with torch.device("meta"):
