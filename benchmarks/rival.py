@@ -19,11 +19,13 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
+from cold_cache import cache_without_features
+
 from emotune import load
 from emotune.features.extractor import DEFAULT_FEATURES
 from emotune.formats.corpus import read_corpus
 from emotune.records.clips import Clip
-from emotune.records.runtime import cache_folder, usable_cores
+from emotune.records.runtime import usable_cores
 
 REQUIREMENTS = ["nkululeko==1.14.1", "torch==2.13.0"]
 CLASSES = ["anger", "happiness", "neutral", "sadness"]
@@ -68,12 +70,7 @@ def read_labels(path: Path, key: str, label: str) -> dict[str, str]:
 def ours(features: str, source: list[Clip], target: list[Clip], folder: Path) -> dict[str, str]:
     write_table(folder / "source.csv", ["path", "speaker", "label"], source)
     write_table(folder / "target.csv", ["path", "speaker"], target)
-    # The cache starts with what was built and compiled, and no features, so that `predict` reuses only this run's work.
-    (folder / "cache").mkdir()
-    for name in "encoders", "compiled":
-        (cache_folder() / name).mkdir(exist_ok=True)
-        (folder / "cache" / name).symlink_to(cache_folder().resolve() / name)
-    emotune = partial(run, folder=folder, EMOTUNE_CACHE=str(folder / "cache"))
+    emotune = partial(run, folder=folder, EMOTUNE_CACHE=cache_without_features(folder))
     command = [sys.executable, "-m", "emotune"]
     emotune([*command, "adapt", "target.csv", "--source", "source.csv", "--features", features, "-o", "model.emotune"])
     emotune([*command, "predict", "target.csv", "--model", "model.emotune", "-o", "found.csv"])

@@ -25,6 +25,7 @@ from typing import NamedTuple
 
 import httpx
 import numpy as np
+from cold_cache import cache_without_features
 from degrade import save
 
 import emotune
@@ -32,7 +33,7 @@ from emotune.audio.decode import decode
 from emotune.features.cache import FeatureCache
 from emotune.formats.manifest import write_manifest
 from emotune.records.clips import SAMPLE_RATE
-from emotune.records.runtime import cache_folder, usable_cores
+from emotune.records.runtime import usable_cores
 
 EMOTUNE = sys.executable, "-m", "emotune"
 WHISPER_PEER_CLIPS = 5
@@ -253,13 +254,9 @@ def main():
     corpus = emotune.corpus(options.manifest.resolve())
     for name in (None, "fast"):
         emotune.load(name).prepare()
-    encoders = cache_folder().resolve() / "encoders"
     compileall.compile_dir(Path(emotune.__file__).parent, quiet=1)  # As pip does when it installs a package.
     with tempfile.TemporaryDirectory() as work, chdir(work):
-        # A cache of its own, which can be emptied, with the encoders that are built already.
-        Path("cache").mkdir()
-        Path("cache/encoders").symlink_to(encoders)
-        os.environ["EMOTUNE_CACHE"] = os.path.abspath("cache")
+        os.environ["EMOTUNE_CACHE"] = cache_without_features(Path(work))
         for name in options.only.split(","):
             tables[name](corpus, options)
 

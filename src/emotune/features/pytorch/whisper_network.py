@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import WhisperConfig
+from transformers.models.whisper.configuration_whisper import WhisperConfig
 from transformers.models.whisper.modeling_whisper import WhisperEncoderLayer
 
 from emotune.features.pytorch.network import Network, frames_of, pooled, standardised
