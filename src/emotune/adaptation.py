@@ -25,6 +25,7 @@ from emotune.records.runtime import RUNTIME, Runtime
 from emotune.scoring.folds import resampling_units
 from emotune.scoring.metrics import Score
 from emotune.segmentation import segmented
+from emotune.short_segments import passed_over
 from emotune.training import corpus_record, were_trained_on
 
 Labels = Sequence[str | None]
@@ -123,7 +124,8 @@ class Target:
         if alert is not None:
             checked_request(alert, names or (*model.classes, *kept.classes))
         cut = segmented(kept, splitting, runtime)
-        target = cls(model, usable_features(cut, model.card.features, runtime), names, alert=alert)
+        used = cut.with_clips(compress(cut.clips, ~passed_over(cut.clips) | [bool(clip.label) for clip in cut.clips]))
+        target = cls(model, usable_features(used, model.card.features, runtime), names, alert=alert)
         uncut = {clip.path for clip in kept.clips} - {clip.path for clip in cut.clips}
         target.left_out = len(whole) - len(kept) + len(uncut) + len(cut) - len(target.features.clips)
         return target

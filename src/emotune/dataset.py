@@ -155,8 +155,13 @@ def features_of(whole: Corpus, features: FeatureSet, runtime: Runtime) -> Featur
 
 
 def usable(found: Features) -> Features:
-    """Without the clips that are broken or hold no speech, which get a warning."""
-    name, failed = found.corpus.name, np.flatnonzero(~found.ok)
+    """Without the clips that are broken or hold no speech, which get a warning.
+
+    Every long recording has a few coughs and knocks among its segments. Those get none, unless they have a label.
+    """
+    spoken = {clip.path for clip in compress(found.clips, found.ok)}
+    noises = [bool(clip.end) and clip.path in spoken and not (clip.label or clip.ratings) for clip in found.clips]
+    name, failed = found.corpus.name, np.flatnonzero(~found.ok & ~((found.statuses == "no_speech") & noises))
     causes = [found.errors[row] or f"{_place(found.clips[row])} holds no speech." for row in failed[:_FAILURES_NAMED]]
     if len(failed) == len(found.clips):
         raise CorpusError(f"No clip of {name} can be used. {''.join(causes[:1])}".strip())

@@ -15,8 +15,10 @@ from typer.testing import CliRunner
 import emotune
 from emotune.cli.main import app
 from emotune.formats.corpus import read_corpus
+from emotune.formats.manifest import write_manifest
 from emotune.records.clips import AlertRequest
 from emotune.records.errors import OptionError
+from tests.test_short_segments import with_replies
 from tests.web.servers import command
 
 CLASSES = ["anger", "happiness", "neutral", "sadness"]
@@ -215,6 +217,23 @@ def test_segments_of_calls_give_the_model_and_alert_of_adapt(labeller, examples,
     assert [dict(clip.extra).get("Agent") for clip in segments[:8]] == [manifest and "Ann"] * 8
     saved, expected = emotune.load(client.post("/model").json()["path"]), model.adapt(folder, alert=alert)
     assert saved.card == expected.card and saved.predict(segments) == expected.predict(segments)
+
+
+def test_short_replies_are_offered_last_and_the_model_is_that_of_adapt(labeller, examples, model, tmp_path):
+    turns, replies = with_replies(examples)
+    write_manifest(turns + replies, manifest := tmp_path / "labels.csv")
+    client, lengths = labeller(manifest), []
+    assert client.get("/clips?show=surest&count=1").json()["total"] == client.get("/state").json()["clips"] == 16
+    for _ in turns + replies:
+        clip = client.get("/state").json()["clip"]
+        lengths.append(clip["end"] - clip["start"])
+        assert give(client, clip, CLASSES[len(lengths) % 2]).json()["guess"]
+        if len(lengths) in (3, 12):
+            assert emotune.load(client.post("/model").json()["path"]).predict(turns) == model.adapt(manifest).predict(
+                turns
+            )
+    assert client.get("/state").json()["clip"] is None
+    assert lengths[-6:] == pytest.approx([0.5] * 6)
 
 
 def test_random_labels_get_an_estimate_near_chance(labeller, calls):

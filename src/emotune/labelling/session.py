@@ -6,7 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import compress, count, zip_longest
+from itertools import chain, compress, count, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ from emotune.records.errors import EmotuneError, ModelError, OptionError
 from emotune.records.files import PathLike
 from emotune.records.labels import Classes, canonical_label, check_labels, parse_classes
 from emotune.records.runtime import RUNTIME, Runtime
+from emotune.short_segments import passed_over
 
 
 class UnknownClipError(EmotuneError):
@@ -47,7 +48,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelState:
-    """`clips` counts those that the model is adapted to. `next` is None if none is left."""
+    """`clips` counts those that have one of the classes or no label. `next` is None if none is left."""
 
     classes: list[ClassState]
     clips: int
@@ -80,6 +81,7 @@ class Labelling:
         found = features_of(whole, base.card.features, runtime)
         self._features, self._indices = usable(found), np.flatnonzero(found.ok).tolist()
         self.unusable = [(found.clips[row], found.errors[row]) for row in np.flatnonzero(~found.ok)]
+        self._passed_over = passed_over(whole.clips)[found.ok]
         self._ids = _clip_ids(self._features.clips)
         self._rows = {name: row for row, name in enumerate(self._ids)}
         self._skipped: set[int] = set()
@@ -104,8 +106,10 @@ class Labelling:
             self._refresh()
             skipped = [row for row in self._skipped if self._labels[row] is None]
             best = self._target.suggest(self._kept_labels, 1, ~np.isin(self._kept, skipped))
-            following = self._entry(self._kept[best[0]]) if best else None
-            return LabelState(self._classes.states(), len(self._kept), len(skipped), following)
+            last = (row for row in self._unlabelled() if self._passed_over[row] and row not in self._skipped)
+            following = next(map(self._entry, chain(self._kept[best].tolist(), last)), None)
+            clips = sum(map(self._labels.count, (None, *self._classes.offered)))
+            return LabelState(self._classes.states(), clips, len(skipped), following)
 
     def labelled(self) -> list[Entry]:
         """The clips that have a label, the latest first."""
@@ -117,10 +121,9 @@ class Labelling:
         """The unlabelled clips with what the model would say of them if it were saved now, the surest first."""
         with self._lock:
             self._refresh()
-            target, labels, kept = self._target, self._kept_labels, self._kept
-        found = target.adapter.probabilities(target.fit(labels))
-        places = [place for place in np.argsort(-found.max(axis=1), kind="stable") if labels[place] is None]
-        return [self._entry(kept[place], _best(found[place], target)) for place in places]
+            target, labels, rows = self._target, self._kept_labels, self._unlabelled()
+        entries = zip(self._guesses(target, target.fit(labels), rows), rows, strict=True)
+        return [self._entry(row, guess) for guess, row in sorted(entries, key=lambda each: -each[0].confidence)]
 
     def label(self, clip_id: str, label: str | None, was: str | None = None) -> Guess | None:
         """Change a clip's label from `was`, on disk. For a new label, returns what the model guessed without it."""
@@ -130,7 +133,7 @@ class Labelling:
             offered = self._classes.offered
             if label is not None and label not in (*offered, *self._replaced):
                 raise OptionError(f"There is no class {label!r}. Add it, or choose from: {', '.join(offered)}.")
-            guess = self._guess(row) if label and self._labels[row] is None else None
+            guess = self._guesses(self._target, self.refit(), [row])[0] if label and not self._labels[row] else None
             self._classes.save()
             self.file.set_label(self._indices[row], label, was)
             self._replaced.add(was)
@@ -228,10 +231,11 @@ class Labelling:
             # The file does not say in which order its labels were given, so those found together are shuffled.
             order = dict.fromkeys([*np.random.default_rng(0).permutation(changed).tolist(), *reversed(self._given)])
             self._given = [row for row in reversed(order) if labels[row]]
-        self._classes.refresh(labels)
-        kept = np.array([label is None or label in self._classes.offered for label in labels])
+        used = ~self._passed_over | [label is not None for label in labels]
+        self._classes.refresh(list(compress(labels, used)))
+        kept = used & [label is None or label in self._classes.offered for label in labels]
         if not kept.any():
-            others = ", ".join(sorted(map(str, set(labels))))
+            others = ", ".join(sorted(filter(None, set(labels))))
             raise OptionError(f"Every clip is labelled as one of {others}. Change --classes.")
         self._kept, self._kept_labels = np.flatnonzero(kept), list(compress(labels, kept))
         classes = self._classes.of_model()
@@ -248,13 +252,13 @@ class Labelling:
         corpus = kept.corpus.with_clips(self._entry(row).clip for row in self._kept.tolist())
         return Target(self.base, replace(kept, corpus=corpus), *self._classes.of_model(), alert)
 
-    def _guess(self, row: int) -> Guess:
-        (probabilities,) = self._target.adapter.probabilities(self.refit(), np.searchsorted(self._kept, [row]))
-        return _best(probabilities, self._target)
+    def _unlabelled(self) -> list[int]:
+        return [row for row, label in enumerate(self._labels) if label is None]
 
-
-def _best(probabilities: np.ndarray, target: Target) -> Guess:
-    return Guess(target.classes[int(probabilities.argmax())], float(probabilities.max()))
+    def _guesses(self, target: Target, fit: Fit, rows: list[int]) -> list[Guess]:
+        values, speakers = self._features.values[rows], self._features.speakers[rows]
+        found = fit.head.probabilities_among(values, speakers, np.arange(len(target.classes)))
+        return [Guess(target.classes[each.argmax()], float(each.max())) for each in found]
 
 
 def _clip_ids(clips: Iterable[Clip]) -> list[str]:

@@ -28,7 +28,7 @@ def adaptation_document(summary: AdaptationSummary, *, full: bool = False, audio
     blocks: list[Block] = [Paragraph(" ".join(summary.steps))]
     if full and summary.base:
         blocks.append(Paragraph(f"The base model is {model_name(summary.base)}."))
-        blocks.append(left_out(summary.left_out, "of another class, broken or without speech"))
+        blocks.append(left_out(summary.left_out, "of another class, very short, broken or without speech"))
     if full and summary.after:
         blocks += [Heading("Estimate"), *([UAR_EXPLAINED] if summary.estimates else []), *_estimate(summary)]
         blocks += [Heading("Predictions"), _shares(summary), _counts(summary)]
