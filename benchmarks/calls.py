@@ -6,7 +6,8 @@
 
 A call has 20 turns, by two speakers in turn. In every third call six of the caller's turns are angry, and the other
 turns are neutral. Half of the calls have overlapping turns and noise at 20 dB. Calls are 8 kHz mu-law, in two channels
-and in mono. Each corpus's speakers are halved: one half's calls are adapted to, and the other half's are new.
+and in mono. In quick mono calls the speakers wait under 0.45 s, as in a lively conversation. Each corpus's
+speakers are halved: one half's calls are adapted to, and the other half's are new.
 """
 
 import argparse
@@ -31,11 +32,14 @@ from emotune.report.summary import strength
 from emotune.segmentation import segmented
 
 CORPORA = ("casia", "nemo", "ravdess", "urdu")
+# The seconds between two turns, beside the 0.1 s of quiet at either end of each.
+GAP, QUICK_GAP = (0.6, 1.2), (-0.1, 0.25)
 CALLS, TURNS, ANGRY_TURNS, RATE = 12, 20, 6, 8000
-FORMS = ("two channels", "mono")
+FORMS = ("two channels", "mono", "quick mono")
 # Each row's form of the calls, and how they are cut.
 SETTINGS = {form: (form, emotune.Splitting()) for form in FORMS} | {
-    "mono, --speakers 2": ("mono", emotune.Splitting(speakers=2))
+    "mono, --speakers 2": ("mono", emotune.Splitting(speakers=2)),
+    "quick mono, --speakers 1": ("quick mono", emotune.Splitting(speakers=1)),
 }
 
 
@@ -58,7 +62,7 @@ def halves(manifest):
     return [{who: clips[who] for who in ranked[side::2]} for side in (0, 1)]
 
 
-def build_call(speakers, bad, noisy, random):
+def build_call(speakers, bad, noisy, quick, random):
     """Two channels, and their turns."""
     calm = [who for who in speakers if len(speakers[who].get("neutral", ())) >= 4]
     angry = [who for who in speakers if len(speakers[who].get("anger", ())) >= 4]
@@ -76,7 +80,7 @@ def build_call(speakers, bad, noisy, random):
         first = round(at * RATE)
         sound[turn % 2, first : first + len(speech)] += 0.05 * speech / speech.std()
         turns.append(Turn(at, at + len(speech) / RATE, who, turn % 2 + 1, label))
-        at = turns[-1].end + (-0.3 if noisy and random.random() < 0.2 else random.uniform(0.6, 1.2))
+        at = turns[-1].end + (-0.3 if noisy and random.random() < 0.2 else random.uniform(*QUICK_GAP if quick else GAP))
     sound = sound[:, : round((at + 1) * RATE)]
     return (sound + noisy * random.normal(0, 0.005, sound.shape)).clip(-1, 1), turns
 
@@ -85,12 +89,12 @@ def build(manifests, name):
     """For each form and half, a folder of calls. Also each call's turns, by its path."""
     truth, top = {}, cache_folder() / "calls" / name
     for side, speakers in enumerate(halves(manifests / f"{name}.csv")):
-        for number in range(CALLS):
-            sound, turns = build_call(speakers, number % 3 == 0, number % 2 == 1, np.random.default_rng([side, number]))
-            for form, samples in zip(FORMS, (sound.T, sound.sum(axis=0).clip(-1, 1)), strict=True):
-                (path := top / form / str(side) / f"{number:02}.wav").parent.mkdir(parents=True, exist_ok=True)
-                soundfile.write(path, samples, RATE, "ULAW")
-                truth[str(path)] = turns
+        for number, form in product(range(CALLS), FORMS):
+            random = np.random.default_rng([side, number])
+            sound, turns = build_call(speakers, number % 3 == 0, number % 2 == 1, "quick" in form, random)
+            (path := top / form / str(side) / f"{number:02}.wav").parent.mkdir(parents=True, exist_ok=True)
+            soundfile.write(path, sound.sum(axis=0).clip(-1, 1) if "mono" in form else sound.T, RATE, "ULAW")
+            truth[str(path)] = turns
     return top, truth
 
 

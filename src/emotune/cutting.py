@@ -26,7 +26,7 @@ from emotune.records.errors import CorpusError, OptionError, Warn
 from emotune.records.files import PathLike
 
 # Changes with anything that moves a cut or gives it to another speaker. Cached cuts are then found again.
-CUTTING_VERSION = 3
+CUTTING_VERSION = 5
 _LONGEST_TURN = 600
 # Two minutes of two channels.
 _VALUES_KEPT = 240 * SAMPLE_RATE
@@ -108,7 +108,7 @@ def cuts_of(source: Source, splitting: Splitting, warn: Warn) -> Iterator[tuple[
         return _at_pauses(source, splitting, lanes)
     if not picked and len(lanes.channels) > 1:
         lanes = _Lanes([None], listen(source.blocks(None, warn)))
-    return _at_changes_of_voice(source, _between_pauses(splitting, lanes, picked), speakers, warn)
+    return _by_speaker(source, _between_pauses(splitting, lanes, picked), speakers, warn)
 
 
 def _at_pauses(source: Source, splitting: Splitting, lanes: _Lanes) -> Iterator[tuple[Cut, np.ndarray]]:
@@ -117,7 +117,7 @@ def _at_pauses(source: Source, splitting: Splitting, lanes: _Lanes) -> Iterator[
         yield Cut(start, end, channel, f"channel {channel}" if channel else None), samples
 
 
-def _at_changes_of_voice(
+def _by_speaker(
     source: Source, segments: Iterator[Segment], speakers: int, warn: Warn
 ) -> Iterator[tuple[Cut, np.ndarray]]:
     """The voices are known only at the recording's end, so it is then read again."""
@@ -131,7 +131,9 @@ def _at_changes_of_voice(
 
 
 def _between_pauses(splitting: Splitting, lanes: _Lanes, picked: int | None) -> Iterator[Segment]:
-    splitter = PauseSplitter(splitting.min_pause, splitting.max_segment, len(lanes.channels), lanes.dominance)
+    splitter = PauseSplitter(
+        splitting.min_pause, splitting.max_segment, len(lanes.channels), lanes.dominance, splitting.at_voices
+    )
     return (each for each in split_at_pauses(lanes.stream, splitter) if picked in (None, lanes.channels[each.row]))
 
 

@@ -261,7 +261,7 @@ class Recognizer(Model):
         max_seconds: float = MAX_RECORDING_SECONDS,
         runtime: Runtime = RUNTIME,
     ) -> Timeline:
-        """Emotion over time: split a recording at its pauses, or by `turns`, and predict each segment, lazily.
+        """Emotion over time: cut a recording at pauses and new voices, or by `turns`, and predict each segment, lazily.
 
         `recording` is a path, a file's bytes with their `name`, or samples with their `rate`. `turns` is a file of
         turns, or a list of (start, end, speaker). Unless `split_channels` says otherwise, channels are scored apart if

@@ -120,7 +120,7 @@ class LiveTimeline:
         runtime: Runtime,
     ) -> None:
         self._converter, self._listener = Converter(_LIVE, rate), Listener()
-        self._splitter = PauseSplitter(splitting.min_pause, splitting.max_segment)
+        self._splitter = PauseSplitter(splitting.min_pause, splitting.max_segment, at_voices=splitting.at_voices)
         prepared_extractor(model, runtime)
         self._model, self._classes, self._speaker = model, model.chosen_classes(classes), speaker
         self._runtime = replace(runtime, cache=False)

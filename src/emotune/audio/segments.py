@@ -1,6 +1,7 @@
 """Cutting a stream of 16 kHz samples into segments, at its pauses or at given times."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from emotune.audio.activity import Activity
 from emotune.audio.channels import DOMINANCE, Crosstalk
 from emotune.audio.convert import NO_SAMPLES, join
 from emotune.audio.silero import FRAME
+from emotune.audio.voice_changes import voice_changes
 from emotune.records.clips import MAX_SEGMENT, MIN_PAUSE, SAMPLE_RATE
 
 # Speech begins above the first probability, and lasts until it falls below the second.
@@ -34,11 +36,15 @@ class PauseSplitter:
         max_segment: float = MAX_SEGMENT,
         channels: int = 1,
         dominance: float = DOMINANCE,
+        at_voices: bool = False,
     ) -> None:
-        """Sound that is `dominance` times weaker than the speech on another channel is taken for its crosstalk."""
+        """Sound that is `dominance` times weaker than the speech on another channel is taken for its crosstalk.
+
+        With `at_voices`, each stretch is cut again where its voice changes.
+        """
         pause, longest = (int(seconds * SAMPLE_RATE / FRAME) for seconds in (min_pause, max_segment))
         self._lanes = [_Lane(pause, longest - 2 * _MARGIN_FRAMES) for _ in range(channels)]
-        self._crosstalk = Crosstalk(channels, dominance)
+        self._crosstalk, self._at_voices = Crosstalk(channels, dominance), at_voices
         # The audio that is still needed, and the number of its first sample.
         self._audio, self._offset = np.zeros((channels, 0), np.float32), 0
         self._ended: list[Segment] = []
@@ -64,7 +70,8 @@ class PauseSplitter:
     def _keep(self, row: int, spans: Iterable[tuple[int, int]]) -> None:
         for begin, end in spans:
             samples = self._audio[row, begin * FRAME - self._offset : end * FRAME - self._offset]
-            self._ended.append(Segment(begin * FRAME, samples.copy(), row))
+            for start, stop in pairwise([0, *(voice_changes(samples) if self._at_voices else ()), end - begin]):
+                self._ended.append(Segment((begin + start) * FRAME, samples[start * FRAME : stop * FRAME].copy(), row))
         self._ended.sort(key=lambda segment: (segment.first, segment.row))
 
 

@@ -105,7 +105,7 @@ READING = ReadOptions()
 class Splitting:
     """How long recordings are cut into segments.
 
-    turns: a file of speaker turns, or a list of (start, end, speaker), in place of cutting at pauses.
+    turns: a file of speaker turns, or a list of (start, end, speaker), in place of finding the cuts.
     tiers: those to use of a TextGrid or EAF file of turns.
     split_channels: whether channels are scored apart. By default they are if they hold different speakers.
     min_pause, max_segment: the seconds of silence that end a segment, and the longest that one may be.
@@ -131,6 +131,11 @@ class Splitting:
             raise OptionError(f"The shortest pause is {self.min_pause}. Give seconds from 0.1 to 60.")
         if not 2 <= self.max_segment <= 600:
             raise OptionError(f"The longest segment is {self.max_segment}. Give seconds from 2 to 600.")
+
+    @property
+    def at_voices(self) -> bool:
+        """Whether any change of voice ends a segment. A longer pause than the default asks for longer segments."""
+        return self.speakers is None and self.min_pause <= MIN_PAUSE
 
 
 SPLITTING = Splitting()
