@@ -84,14 +84,24 @@ def test_a_far_displaced_target_is_put_right_however_sure_the_base_is(seed, sure
     assert uar(without_labels(adapter), target.labels) > 0.9
 
 
+def calm_voices(seed):
+    """Neutral clips of 24 speakers, each of whom sounds somewhat like one emotion."""
+    speakers = np.arange(240) // 10
+    target = corpus(seed, np.full(240, 2), speakers, voices=0.9)
+    reach = np.random.default_rng(seed).uniform(0.4, 0.8, (24, 1))
+    target.features[:] += ((MEANS[np.arange(24) % 4] - MEANS[2]) * reach)[speakers]
+    return target
+
+
 def test_calm_voices_that_sound_emotional_mostly_keep_their_neutral_answers():
-    speakers, changes = np.arange(240) // 10, []
-    for seed in range(2, 8):
-        target = corpus(seed, np.full(240, 2), speakers, voices=0.9)
-        reach = np.random.default_rng(seed).uniform(0.4, 0.8, (24, 1))
-        target.features[:] += ((MEANS[np.arange(24) % 4] - MEANS[2]) * reach)[speakers]
-        changes.append(np.diff(before_and_after(target)))
-    assert np.mean(changes) >= -0.05
+    assert np.mean([np.diff(before_and_after(calm_voices(seed))) for seed in range(2, 8)]) >= -0.05
+
+
+@pytest.mark.parametrize("seed", range(2, 8))
+def test_ids_on_ten_more_clips_change_few_answers(seed):
+    target, order = calm_voices(seed), np.random.default_rng(0).permutation(240)
+    named = (replace(target, speakers=np.where(order < count, target.speakers, "")) for count in range(120, 161, 10))
+    assert np.abs(np.diff([before_and_after(each)[1] for each in named])).max() < 0.05
 
 
 @pytest.mark.parametrize("seed", range(2, 5))
