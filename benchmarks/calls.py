@@ -106,17 +106,23 @@ def label_of(segment, truth):
     return max(truth[segment.path], key=lambda turn: shared_seconds(segment, turn)).label
 
 
+def main_segments(results, truth):
+    """Each turn with the segment that shares most of its time, or with None if it was missed."""
+    for result in results:
+        for turn in truth[result.path]:
+            segment = max(result.segments, key=lambda each: shared_seconds(each, turn), default=None)
+            yield turn, segment if segment and shared_seconds(segment, turn) > 0 else None
+
+
 def by_turn(results, truth):
     """For each turn: whether it is angry, and its main segment's probability of anger, alert and being called neutral.
 
     A missed turn has 0 for these three.
     """
     rows = []
-    for result, turn in ((each, turn) for each in results for turn in truth[each.path]):
-        segment = max(result.segments, key=lambda each: shared_seconds(each, turn))
-        found = shared_seconds(segment, turn) > 0
-        said = (segment.probabilities["anger"], bool(segment.alert), segment.label == "neutral")
-        rows.append((turn.label == "anger", *np.multiply(said, found)))
+    for turn, found in main_segments(results, truth):
+        said = (found.probabilities["anger"], bool(found.alert), found.label == "neutral") if found else (0, 0, 0)
+        rows.append((turn.label == "anger", *said))
     return np.array(rows, float).T
 
 

@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 import numpy as np
 import soundfile
-from calls import Turn, label_of, shared_seconds
+from calls import Turn, label_of, main_segments
 
 import emotune
 from emotune import short_segments
@@ -58,14 +58,11 @@ def build(manifest):
 
 
 def answers(model, truth):
-    """For each turn: whether it is a reply, its label, and the label and alert of its main segment."""
-    rows = []
-    for result in model.timelines(list(truth)):
-        for turn in truth[result.path]:
-            segment = max(result.segments, key=lambda each: shared_seconds(each, turn), default=None)
-            if segment and shared_seconds(segment, turn) > 0:
-                rows.append((turn.speaker == REPLY, turn.label, segment.label, segment.alert))
-    return rows
+    """For each turn: whether it is a reply, its label, and the label and alert of its main segment, if it has one."""
+    return [
+        (turn.speaker == REPLY, turn.label, *((found.label, found.alert) if found else (None, False)))
+        for turn, found in main_segments(model.timelines(list(truth)), truth)
+    ]
 
 
 def scored(rows):

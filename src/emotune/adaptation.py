@@ -124,7 +124,7 @@ class Target:
         if alert is not None:
             checked_request(alert, names or (*model.classes, *kept.classes))
         cut = segmented(kept, splitting, runtime)
-        used = cut.with_clips(compress(cut.clips, ~passed_over(cut.clips) | [bool(clip.label) for clip in cut.clips]))
+        used = cut.with_clips(compress(cut.clips, ~passed_over(cut.clips)))
         target = cls(model, usable_features(used, model.card.features, runtime), names, alert=alert)
         uncut = {clip.path for clip in kept.clips} - {clip.path for clip in cut.clips}
         target.left_out = len(whole) - len(kept) + len(uncut) + len(cut) - len(target.features.clips)

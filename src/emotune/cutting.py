@@ -131,10 +131,11 @@ def _by_speaker(
 
 
 def _between_pauses(splitting: Splitting, lanes: _Lanes, picked: int | None) -> Iterator[Segment]:
+    row = None if picked is None else lanes.channels.index(picked)
     splitter = PauseSplitter(
-        splitting.min_pause, splitting.max_segment, len(lanes.channels), lanes.dominance, splitting.at_voices
+        splitting.min_pause, splitting.max_segment, len(lanes.channels), lanes.dominance, splitting.at_voices, row
     )
-    return (each for each in split_at_pauses(lanes.stream, splitter) if picked in (None, lanes.channels[each.row]))
+    return split_at_pauses(lanes.stream, splitter)
 
 
 def _lanes(source: Source, splitting: Splitting, warn: Warn) -> _Lanes:

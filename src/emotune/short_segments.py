@@ -18,7 +18,7 @@ _SHORT_SECONDS, _SHORT_SHARE = 1.5, 0.75
 
 
 def passed_over(clips: Sequence[Clip]) -> np.ndarray:
-    """A mask of the clips not to learn from unless they have a label, such as 3 in 4 of those that last 0.75 s.
+    """A mask of the clips not to learn from, such as 3 in 4 of those that last 0.75 s. None of them has a label.
 
     It depends on nothing but a recording's own spans, so an update passes over the same ones as adapting once would.
     """
@@ -32,6 +32,7 @@ def passed_over(clips: Sequence[Clip]) -> np.ndarray:
         usual = lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)]
         short = min(_SHORT_SECONDS, _SHORT_SHARE * usual)
         for row, start, end in spans:
-            draw = zlib.crc32(f"{start:.3f} {end:.3f}".encode()) / 2**32
-            passed[row] = (end - start) ** 2 < draw * short**2
+            if end - start < short and clips[row].label is None:
+                draw = zlib.crc32(f"{start:.3f} {end:.3f}".encode()) / 2**32
+                passed[row] = (end - start) ** 2 < draw * short**2
     return passed

@@ -11,7 +11,6 @@ from scipy.signal import resample_poly
 from emotune.audio.decode import decode
 from emotune.audio.diarisation import best_path, find_turns
 from emotune.audio.segments import Segment
-from emotune.formats.timeline.reader import read_turns
 from emotune.records.clips import SAMPLE_RATE, Clip
 
 
@@ -48,12 +47,8 @@ def test_voices_are_told_apart_though_half_their_turns_are_angry(voices, speaker
 
 
 @pytest.mark.parametrize("gain", [1, 0.3])
-def test_a_segment_is_cut_where_the_voice_changes_though_one_is_quieter(examples, gain):
-    call = str(examples / "call.opus")
-    clips = [
-        decode(Clip(call, start=turn.start, end=turn.end, channel=turn.channel)) * gain ** (turn.channel - 1)
-        for turn in read_turns(examples / "call.rttm", call, ())
-    ]
+def test_a_segment_is_cut_where_the_voice_changes_though_one_is_quieter(call_turns, gain):
+    clips = [samples * gain ** (number % 2) for number, samples in enumerate(call_turns)]
     turns = find_turns([Segment(700, np.concatenate(clips))], 2)
     assert [turn.speaker for turn in turns] == [1, 2] * 4
     assert [turn.end for turn in turns] == pytest.approx(700 + np.cumsum([len(clip) for clip in clips]), abs=12_000)

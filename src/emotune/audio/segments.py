@@ -37,13 +37,16 @@ class PauseSplitter:
         channels: int = 1,
         dominance: float = DOMINANCE,
         at_voices: bool = False,
+        only_row: int | None = None,
     ) -> None:
         """Sound that is `dominance` times weaker than the speech on another channel is taken for its crosstalk.
 
-        With `at_voices`, each stretch is cut again where its voice changes.
+        With `at_voices`, each stretch is cut again where its voice changes. With `only_row`, the other channels serve
+        only to tell their crosstalk.
         """
         pause, longest = (int(seconds * SAMPLE_RATE / FRAME) for seconds in (min_pause, max_segment))
-        self._lanes = [_Lane(pause, longest - 2 * _MARGIN_FRAMES) for _ in range(channels)]
+        rows = range(channels) if only_row is None else [only_row]
+        self._lanes = {row: _Lane(pause, longest - 2 * _MARGIN_FRAMES) for row in rows}
         self._crosstalk, self._at_voices = Crosstalk(channels, dominance), at_voices
         # The audio that is still needed, and the number of its first sample.
         self._audio, self._offset = np.zeros((channels, 0), np.float32), 0
@@ -53,9 +56,9 @@ class PauseSplitter:
         """The segments that are now known, in order of their start."""
         activity = self._crosstalk.without(activity)
         self._audio = np.concatenate([self._audio, activity.samples], axis=1)
-        for row, lane in enumerate(self._lanes):
+        for row, lane in self._lanes.items():
             self._keep(row, lane.follow(activity.speech[row].tolist(), activity.pause_weights[row].tolist()))
-        earliest = min(lane.earliest for lane in self._lanes) * FRAME
+        earliest = min(lane.earliest for lane in self._lanes.values()) * FRAME
         ready = [segment for segment in self._ended if segment.first < earliest]
         self._ended = self._ended[len(ready) :]
         self._audio, self._offset = self._audio[:, earliest - self._offset :], earliest
@@ -63,7 +66,7 @@ class PauseSplitter:
 
     def close(self) -> list[Segment]:
         """The segments that the end of the stream completes."""
-        for row, lane in enumerate(self._lanes):
+        for row, lane in self._lanes.items():
             self._keep(row, lane.end_segment())
         return self._ended
 

@@ -81,14 +81,14 @@ class Labelling:
         found = features_of(whole, base.card.features, runtime)
         self._features, self._indices = usable(found), np.flatnonzero(found.ok).tolist()
         self.unusable = [(found.clips[row], found.errors[row]) for row in np.flatnonzero(~found.ok)]
-        self._passed_over = passed_over(whole.clips)[found.ok]
-        self._ids = _clip_ids(self._features.clips)
+        self._ids, self._speakers = _clip_ids(self._features.clips), self._features.speakers
         self._rows = {name: row for row, name in enumerate(self._ids)}
         self._skipped: set[int] = set()
         self._replaced: set[str | None] = set()  # Undo may bring these back, even if they are not on offer.
         self._lock = threading.RLock()
         self._shape: tuple[object, ...] = ()
         self._labels: list[str | None] = []
+        self._passed_over = np.zeros(0, bool)
         self._given: list[int] = []
         self._fit: Fit | None = None
         self._refresh()
@@ -228,12 +228,12 @@ class Labelling:
         if labels != self._labels:
             changed = [row for row, (old, new) in enumerate(zip_longest(self._labels, labels)) if new and old != new]
             self._labels, self._fit = labels, None
+            self._passed_over = passed_over(clips)[self._indices]
             # The file does not say in which order its labels were given, so those found together are shuffled.
             order = dict.fromkeys([*np.random.default_rng(0).permutation(changed).tolist(), *reversed(self._given)])
             self._given = [row for row in reversed(order) if labels[row]]
-        used = ~self._passed_over | [label is not None for label in labels]
-        self._classes.refresh(list(compress(labels, used)))
-        kept = used & [label is None or label in self._classes.offered for label in labels]
+        self._classes.refresh(list(compress(labels, ~self._passed_over)))
+        kept = ~self._passed_over & [label is None or label in self._classes.offered for label in labels]
         if not kept.any():
             others = ", ".join(sorted(filter(None, set(labels))))
             raise OptionError(f"Every clip is labelled as one of {others}. Change --classes.")
@@ -256,8 +256,8 @@ class Labelling:
         return [row for row, label in enumerate(self._labels) if label is None]
 
     def _guesses(self, target: Target, fit: Fit, rows: list[int]) -> list[Guess]:
-        values, speakers = self._features.values[rows], self._features.speakers[rows]
-        found = fit.head.probabilities_among(values, speakers, np.arange(len(target.classes)))
+        classes = np.arange(len(target.classes))
+        found = fit.head.probabilities_among(self._features.values[rows], self._speakers[rows], classes)
         return [Guess(target.classes[each.argmax()], float(each.max())) for each in found]
 
 
