@@ -101,8 +101,8 @@ def test_events_are_switched_off_if_the_users_program_has_imported_onnx_runtime(
 import onnxruntime
 onnxruntime.disable_telemetry_events = lambda: print("off")
 onnxruntime.InferenceSession = lambda *_, **__: print("session")
-from emotune.audio.silero import _published_session
-_published_session()
+from emotune.audio.silero import _session
+_session()
 """
     assert python("-c", script, ORT_DISABLE_TELEMETRY=1).stdout.split() == ["off", "session"]
 

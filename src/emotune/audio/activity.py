@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from emotune.audio.convert import offset_of
-from emotune.audio.silero import CONTEXT, FRAME, all_at_once
+from emotune.audio.silero import CONTEXT, FRAME, speech_probabilities
 
 _CELL_FRAMES, _LEAD_FRAMES = 32, 8
 CELL, LEAD = _CELL_FRAMES * FRAME, _LEAD_FRAMES * FRAME + CONTEXT
@@ -122,5 +122,5 @@ def _speech(samples: np.ndarray, sounding: np.ndarray) -> np.ndarray:
         scaled = _scaled(cells[some])
         # The network takes a moment to notice that speech has stopped. Frames far below their cell's peak need none.
         audible = np.abs(scaled[:, LEAD:]).reshape(len(some), -1, FRAME).max(axis=2) > _SILENCE
-        speech[some] = all_at_once(scaled)[:, _LEAD_FRAMES:] * audible
+        speech[some] = speech_probabilities(scaled)[:, _LEAD_FRAMES:] * audible
     return speech.ravel()[: len(sounding)]

@@ -1,7 +1,7 @@
 """Silero's voice activity network, on many stretches of audio side by side, each from a fresh state.
 
-The publisher's graph takes one frame a call, which suits a search that stops at the first speech. To hear everything,
-its weights are put into a graph that takes all frames at once and is three times as fast.
+The publisher's graph takes one frame a call. Its weights are put into a graph that takes all frames at once, and is
+three times as fast.
 """
 
 import threading
@@ -42,21 +42,10 @@ silero (float[frames, rows, 516] spectra) => (float[frames, 1, rows, 1] speech) 
 """
 
 
-def frame_by_frame(rows: np.ndarray) -> Iterator[np.ndarray]:
-    """For each frame in turn, the probability of speech in every row. A row is CONTEXT samples and whole frames."""
+def speech_probabilities(rows: np.ndarray) -> np.ndarray:
+    """The probability of speech, shaped (rows, frames). A row is CONTEXT samples and whole frames."""
     with _SESSION_LOCK:
-        session = _published_session()
-    state, rate = np.zeros((2, len(rows), 128), np.float32), np.array(16_000, np.int64)
-    for at in range(0, rows.shape[1] - CONTEXT, FRAME):
-        frames = np.ascontiguousarray(rows[:, at : at + CONTEXT + FRAME], np.float32)
-        probabilities, state = session.run(None, {"input": frames, "state": state, "sr": rate})
-        yield probabilities[:, 0]
-
-
-def all_at_once(rows: np.ndarray) -> np.ndarray:
-    """The probabilities of `frame_by_frame`, shaped (rows, frames)."""
-    with _SESSION_LOCK:
-        session = _rebuilt_session()
+        session = _session()
     frames = sliding_window_view(rows, CONTEXT + FRAME, axis=1)[:, ::FRAME].swapaxes(0, 1)
     mirrored = np.concatenate([frames, frames[..., -2 : -2 - CONTEXT : -1]], axis=2, dtype=np.float32)
     windows = sliding_window_view(mirrored, len(_WINDOW), axis=2)[:, :, ::_HOP]
@@ -72,14 +61,7 @@ def _published() -> bytes:
 
 
 @cache
-def _published_session() -> InferenceSession:
-    from emotune.records.onnx_runtime import open_session
-
-    return open_session(_published(), threads=1)
-
-
-@cache
-def _rebuilt_session() -> InferenceSession:
+def _session() -> InferenceSession:
     """Kept in the cache if that can be written, because importing ONNX takes as long as hearing ten minutes."""
     from emotune.records.onnx_runtime import open_session
 

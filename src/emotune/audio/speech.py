@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from emotune.audio.activity import CELL, LEAD, cells_of
 from emotune.audio.convert import offset_of
-from emotune.audio.silero import frame_by_frame
+from emotune.audio.silero import speech_probabilities
 
 _SHORTEST = 1600
 _SILENCE = 1e-3
@@ -64,11 +64,12 @@ def _quiet_start(samples: np.ndarray, silence: float) -> int:
 
 
 def _voice_in_cells(cells: np.ndarray, enough: Voice) -> Voice:
-    unjudged, before, likely, sure = np.ones(len(cells), bool), np.zeros(len(cells)), False, 0
-    for probabilities in frame_by_frame(cells):
-        for index in np.flatnonzero(unjudged & (probabilities + before > 2 * _LIKELY)):
-            likely, unjudged[index] = likely or not _is_mechanical(cells[index]), False
-        before, sure = probabilities, sure + int((probabilities > _SURE).sum())
+    likely, sure = False, 0
+    # One at a time, since the first most often settles it.
+    for cell in cells:
+        (probabilities,) = speech_probabilities(cell[None])
+        heard = np.convolve(probabilities, [0.5, 0.5]).max() > _LIKELY
+        likely, sure = likely or (heard and not _is_mechanical(cell)), sure + int((probabilities > _SURE).sum())
         if likely and (enough == Voice.LIKELY or sure >= _SURE_FRAMES):
             return enough
     return Voice.LIKELY if likely else Voice.UNLIKELY

@@ -81,7 +81,7 @@ def _speech_classifiers() -> dict[str, np.ndarray]:
 
 
 def analyse(job: Job, extractor: Extractor | None, cores: int = 1) -> Analysis:
-    # Finding a clear voice takes four times as long as a likely one, and matters only if the classifier finds none.
+    # Finding a clear voice takes longer than a likely one, and matters only if the classifier finds none.
     classifier = speech_classifier(extractor) if job.vector else None
     analysis, samples = screened(job, Voice.CLEAR if classifier is None else Voice.LIKELY)
     if samples is None or extractor is None:
