@@ -77,3 +77,15 @@ def test_an_epoch_visits_rows_in_proportion_to_their_weights(weights):
 def test_settings_that_cannot_work_say_why(setting, message):
     with pytest.raises(OptionError, match=message):
         small("sae-dnn", **setting).fit(*clips(30))
+
+
+def test_the_steps_are_those_of_pytorchs_adamw():
+    ours, theirs = (torch.linspace(-2, 3, 6, requires_grad=True) for _ in range(2))
+    schedule, reference = Schedule(20, 0.1, 0.05), torch.optim.AdamW([theirs], weight_decay=0.05)
+    Trainer().run("", [ours], lambda _: ours.sin().sum().backward(), 1, schedule)
+    for epoch in range(20):
+        reference.param_groups[0]["lr"] = schedule.rate((epoch + 0.5) / 20)
+        reference.zero_grad()
+        theirs.sin().sum().backward()
+        reference.step()
+    torch.testing.assert_close(ours, theirs)

@@ -4,11 +4,12 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from emotune.methods.base import Count, Rule
 from emotune.methods.staged import StagedMethod
@@ -17,6 +18,7 @@ from emotune.records.runtime import Progress, no_progress
 
 _MIN_BATCHES = 4
 _WARM_UP = 0.1
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "fused": True, "amsgrad": False, "maximize": False}
 
 _DEVICE_NAME = re.compile(r"auto|cpu|cuda(:\d{1,2})?")
 Device = Annotated[str, Rule("auto, cpu, cuda or cuda:N", lambda name: bool(_DEVICE_NAME.fullmatch(str(name))))]
@@ -47,6 +49,25 @@ class Schedule:
 
     def rate(self, done: float) -> float:
         return self.learning_rate * min(done / _WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
+
+
+class _AdamW:
+    """PyTorch's own class would import its compiler, which takes longer than training a small network does."""
+
+    def __init__(self, parameters: Sequence[Tensor], weight_decay: float) -> None:
+        self._weight_decay = weight_decay
+        self._states = [
+            (each, torch.zeros_like(each), torch.zeros_like(each), each.new_zeros(())) for each in parameters
+        ]
+
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        """Use up the parameters' gradients."""
+        moving = [(each, each.grad, *state) for each, *state in self._states if each.grad is not None]
+        parameters, gradients, means, squares, steps = ([each[part] for each in moving] for part in range(5))
+        adamw(parameters, gradients, means, squares, [], steps, lr=rate, weight_decay=self._weight_decay, **_ADAM)
+        for each in parameters:
+            each.grad = None
 
 
 class Trainer:
@@ -88,7 +109,7 @@ class Trainer:
 
         An epoch visits each row once or, with `weights`, as many rows in proportion to them.
         """
-        optimiser = torch.optim.AdamW(parameters, weight_decay=schedule.weight_decay, fused=True)
+        optimiser = _AdamW(parameters, schedule.weight_decay)
         batches = min(rows, max(_MIN_BATCHES, math.ceil(rows / self.batch_size)))
         for epoch in range(schedule.epochs):
             self.progress(task, epoch, schedule.epochs)
@@ -96,12 +117,9 @@ class Trainer:
             if weights is not None:
                 order = self._evenly_drawn(weights)[order]
             for step, batch in enumerate(order.tensor_split(batches)):
-                optimiser.param_groups[0]["lr"] = schedule.rate((epoch + (step + 0.5) / batches) / schedule.epochs)
                 with torch.enable_grad():
                     set_gradients(batch)
-                optimiser.step()
-                for parameter in parameters:
-                    parameter.grad = None
+                optimiser.step(schedule.rate((epoch + (step + 0.5) / batches) / schedule.epochs))
         if not all(parameter.isfinite().all() for parameter in parameters):
             raise OptionError(f"{task} diverged at the learning rate {schedule.learning_rate}. Give a lower one.")
         if schedule.epochs:
