@@ -1,7 +1,6 @@
 """What the compiled inner loops share: their decorator, products whose rounding is fixed, and refining a peak."""
 
 import hashlib
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
@@ -10,7 +9,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
 from numba.core.runtime import rtsys
 
 from emotune.records.runtime import cache_folder
@@ -23,11 +22,26 @@ _STEPS = 8
 _SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:16]
 
 
+class _Folder(InTreeCacheLocator):
+    """Named for the sources and not for where they lie, so that another installation need not compile them again."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        super().__init__(function, file)
+        config: Any = numba.config
+        self._cache_path = str(Path(config.CACHE_DIR or cache_folder() / "compiled", _SOURCES))
+
+
+class _InFolder(CompileResultCacheImpl):
+    _locator_classes = (_Folder,)
+
+
 class _MachineCode(FunctionCache):
     """Numba's cache, less its first step of setting up the compiler, which takes as long as 100 clips do.
 
     Stored code needs only the runtime. If none is stored, the compiler sets itself up.
     """
+
+    _impl_class = _InFolder
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
@@ -43,16 +57,9 @@ def compiled(function: Callable[..., Any], *, reorder: bool = True) -> Callable[
     interpreter. So steps that follow each other are joined in one compiled function.
     """
     dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=reorder and _REORDERING)
-    # Numba has one folder for the whole process, which it reads when a function's cache is enabled.
-    config: Any = numba.config
-    users_choice = config.CACHE_DIR
     with suppress(OSError, RuntimeError):
         cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        if os.access(cache_folder(), os.W_OK):
-            config.CACHE_DIR = users_choice or str(cache_folder() / "compiled" / _SOURCES)
-            dispatcher.enable_caching()
-            dispatcher._cache = _MachineCode(function)
-    config.CACHE_DIR = users_choice
+        dispatcher._cache = _MachineCode(function)
     return dispatcher
 
 
