@@ -29,7 +29,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-wheel-check: $(VENV)/.dev
+wheel-check: $(VENV)/.uv
 	$(BIN)/python scripts/check_wheel.py
 
 $(VENV)/pyvenv.cfg:
@@ -40,7 +40,12 @@ $(VENV)/.base: pyproject.toml | $(VENV)/pyvenv.cfg
 	touch $@
 
 # uv unpacks PyTorch in half of pip's time.
-$(VENV)/.dev: pyproject.toml requirements-dev.txt | $(VENV)/pyvenv.cfg
+$(VENV)/.uv: requirements-dev.txt | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install -q -c requirements-dev.txt uv
-	$(BIN)/python -m uv pip install -q --python $(VENV) -r requirements-dev.txt -e ".[torch,web,dask]"
+	touch $@
+
+# Triton takes a gigabyte, and serves only torch.compile.
+$(VENV)/.dev: pyproject.toml $(VENV)/.uv
+	echo triton | $(BIN)/python -m uv pip install -q --python $(VENV) --excludes - \
+		-r requirements-dev.txt -e ".[torch,web,dask]"
 	touch $@

@@ -58,6 +58,7 @@ with tempfile.TemporaryDirectory() as name:
     emotune("adapt examples/labels.csv -o mine.emotune --report report.html")
     row = json.loads(emotune("predict examples/clips/001.opus --model mine.emotune --format jsonl"))
     expect(row["status"] == "ok", "the starter adapts and predicts")
-    expect("uar" in json.loads(emotune("evaluate examples --features prosody204 --json")), "acoustic features work")
+    for features in ("prosody204", "emobase988"):
+        expect("uar" in json.loads(emotune(f"evaluate examples --features {features} --json")), f"{features} works")
     expect('".[torch]"' in emotune("train examples -o net.emotune --method dnn", 1), "a network names its extra")
     expect('".[web]"' in emotune("serve", 1), "the server names its extra")
