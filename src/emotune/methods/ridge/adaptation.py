@@ -13,6 +13,7 @@ from emotune.methods.ridge.centring import VoiceCentring, share_of_speaker_means
 from emotune.methods.ridge.components import energies_of, less_centred, principal_components, without
 from emotune.methods.ridge.head import RidgeHead, class_shares, closeness
 from emotune.methods.ridge.labelled import adapt_labelled, design_matrix
+from emotune.methods.ridge.reordering import reordered
 from emotune.methods.ridge.self_training import centred
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
@@ -138,19 +139,25 @@ class RidgeAdapter:
             kept = np.round(1 - fallback.trust * (1 - voices.worth_of_ids(speakers)), 1)
             components = less_centred(components, speakers, kept)
         self._components, self._centring = components, centring * kept
-        self._speaker_means = speakers.means(self._points - self._points.mean(axis=0)) * self._centring[:, None]
-        shifted -= (speakers.means(scores - scores.mean(axis=0)) * self._centring[:, None])[speakers.of_row]
+        self._speaker_means = self._of_speakers(self._points)
+        shifted -= self._of_speakers(scores)[speakers.of_row]
         need = np.where(speakers.counts == 1, 1, 1 - kept)[speakers.of_row]
         shifted, self._learned_on = voices.taken_out(shifted, components.coordinates, need)
         return self_trained(fallback, shifted, self._learned_on)
 
+    def _of_speakers(self, values: np.ndarray) -> np.ndarray:
+        """For each speaker, the part of `values` (clips, columns) that their centring takes out."""
+        return self._speakers.means(values - values.mean(axis=0)) * self._centring[:, None]
+
     def _solve(self, targets: np.ndarray) -> tuple[_Linear, float]:
         """The adapted scores, and the accuracy that they are expected to have."""
-        if not targets.any():
-            return self._linear(self._unlabelled.scores), self._accuracy
-        scores, learned = adapt_labelled(
-            self._unlabelled, targets, self._design, self._learned_on, self._rare, self._settings
-        )
+        (scores, trust), learned = self._unlabelled, 0.0
+        if targets.any():
+            scores, learned = adapt_labelled(
+                self._unlabelled, targets, self._design, self._learned_on, self._rare, self._settings
+            )
+        usual = scores.mean(axis=0) + self._of_speakers(scores)[self._speakers.of_row]
+        scores = reordered(scores, usual, targets, self._components.coordinates, 1 - trust, self._settings)
         return self._linear(scores), self._improved(self._accuracy, learned)
 
     def _improved(self, accuracy: float, share: float) -> float:
