@@ -1,6 +1,7 @@
 """Calls built from corpora that the starter never heard: finding angry turns and bad calls, alerts, and speed.
 
     python benchmarks/calls.py accuracy MANIFESTS
+    python benchmarks/calls.py draws MANIFESTS
     python benchmarks/calls.py speed MANIFESTS
     python benchmarks/calls.py scale MANIFESTS
 
@@ -34,7 +35,7 @@ from emotune.segmentation import segmented
 CORPORA = ("casia", "nemo", "ravdess", "urdu")
 # The seconds between two turns, beside the 0.1 s of quiet at either end of each.
 GAP, QUICK_GAP = (0.6, 1.2), (-0.1, 0.25)
-CALLS, TURNS, ANGRY_TURNS, RATE = 12, 20, 6, 8000
+CALLS, TURNS, ANGRY_TURNS, RATE, DRAWS = 12, 20, 6, 8000, 4
 FORMS = ("two channels", "mono", "quick mono")
 # Each row's form of the calls, and how they are cut.
 SETTINGS = {form: (form, emotune.Splitting()) for form in FORMS} | {
@@ -85,12 +86,12 @@ def build_call(speakers, bad, noisy, quick, random):
     return (sound + noisy * random.normal(0, 0.005, sound.shape)).clip(-1, 1), turns
 
 
-def build(manifests, name):
+def build(manifests, name, draw=0):
     """For each form and half, a folder of calls. Also each call's turns, by its path."""
-    truth, top = {}, cache_folder() / "calls" / name
+    truth, top = {}, cache_folder() / "calls" / str(draw) / name
     for side, speakers in enumerate(halves(manifests / f"{name}.csv")):
         for number, form in product(range(CALLS), FORMS):
-            random = np.random.default_rng([side, number])
+            random = np.random.default_rng([side, number, draw])
             sound, turns = build_call(speakers, number % 3 == 0, number % 2 == 1, "quick" in form, random)
             (path := top / form / str(side) / f"{number:02}.wav").parent.mkdir(parents=True, exist_ok=True)
             soundfile.write(path, sound.sum(axis=0).clip(-1, 1) if "mono" in form else sound.T, RATE, "ULAW")
@@ -166,6 +167,19 @@ def accuracy(manifests):
         show(setting, "mean", np.mean(rows, axis=0))
 
 
+def draws(manifests):
+    """The alert on mono calls that are drawn anew from the same clips. The first draw is that of `accuracy`."""
+    print("| draw | false alarms, % | found, % |\n| --- | --- | --- |")
+    starter = emotune.load()
+    for draw in range(DRAWS):
+        figures = [
+            alerts(starter, top / "mono" / own, top / "mono" / new, truth, emotune.Splitting())
+            for top, truth in (build(manifests, name, draw) for name in CORPORA)
+            for own, new in ("01", "10")
+        ]
+        print("| {} | {:.1f} | {:.1f} |".format(draw, *np.mean(figures, axis=0)), flush=True)
+
+
 def show(setting, name, row):
     print(
         f"| {setting} | {name} | {' | '.join([*map('{:.3f}'.format, row[:5]), *map('{:.1f}'.format, row[5:])])} |",
@@ -214,7 +228,7 @@ def scale(manifests):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=("accuracy", "speed", "scale"))
+    parser.add_argument("measure", choices=("accuracy", "draws", "speed", "scale"))
     parser.add_argument("manifests", type=Path)
     arguments = parser.parse_args()
     globals()[arguments.measure](arguments.manifests)

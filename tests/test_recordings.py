@@ -274,6 +274,15 @@ def test_an_alert_leaves_room_for_new_speakers_where_that_costs_nothing():
     assert log_odds[~truth].max() + 2 < threshold < log_odds[truth].min() - 1
 
 
+@pytest.mark.parametrize(("rate", "of_class", "expected"), [(0.01, 1, 0), (0.04, 1, -1.39), (0.01, -1, -1)])
+def test_a_few_speakers_who_score_low_do_not_pull_a_threshold_under_the_models_own_odds(rate, of_class, expected):
+    random, truth = np.random.default_rng(0), np.arange(1000) % 10 == 0
+    log_odds = np.where(truth, of_class, -7) + random.normal(0, 0.3, 1000)
+    known = np.where(np.arange(1000) < 200, truth, np.nan)
+    threshold = threshold_for(expit(log_odds), known, np.arange(1000) // 500, rate)[0]
+    assert logit(threshold) == pytest.approx(expected, abs=0.1)
+
+
 def test_an_alert_is_stored_aimed_at_raised_and_scored(tmp_path):
     rare = {"labels": np.resize([2] * 9 + [0], 1000), "speakers": np.arange(1000) // 25, "voices": 0.3}
     base, new, scores = emotune.train(table(1, 480)), table(3, **rare), []

@@ -1,7 +1,7 @@
 """Placing an alert's threshold, so that a chosen share of the other clips of new speakers reach it.
 
 A few labels cannot show a rate of one in a hundred, so every clip helps. Each is scored by a model that was adapted
-without its speaker. A logistic regression on the labelled ones turns a score into the chance that the clip is not of
+without its voice. A logistic regression on the labelled ones turns a score into the chance that the clip is not of
 the class, and a tail is fitted to the other clips' scores with those chances as weights (peaks over threshold). Which
 clips were labelled may depend on their scores, as with `suggest`, without biasing that regression.
 """
@@ -14,12 +14,16 @@ import scipy  # Its parts load on first use, which adapting without an alert nev
 
 from emotune.methods.adapter import Adapter, Split, held_out
 from emotune.methods.heads import Head, softmax
+from emotune.methods.ridge.head import RidgeHead
+from emotune.methods.ridge.speakers import Speakers
+from emotune.methods.ridge.voices import voice_groups, without_emotion
+from emotune.methods.training_set import TrainingSet
 from emotune.model import DECIMALS, Alert
 from emotune.records.clips import AlertRequest
 from emotune.records.errors import CorpusError, OptionError, choose
 from emotune.records.labels import canonical_label
 
-_FOLDS = 3
+_FOLDS, _LARGEST_FOLD = 3, 0.8
 _DRAWS = 400
 # The prior of the regression's log-slope and intercept on the score's log-odds. A model that was trained on evenly
 # mixed classes tends to overstate a rare one.
@@ -29,6 +33,8 @@ _SURE = 2 / 3
 _TAIL_CLIPS, _LEAST_EXCESS = 30, 1e-3
 # A gap ends under this share of the class, and needs so many of its clips to show.
 _WELL_ABOVE, _FEWEST_OF_CLASS = 0.75, 5
+# About so many of new speakers' other clips get even odds or better for the class. Odds half as high double that.
+_RATE_AT_EVEN_ODDS = 0.01
 _FEWEST_CLIPS, _MOST_CLIPS = 20, 5000
 
 
@@ -54,8 +60,9 @@ def place_alert(request: AlertRequest, adapter: Adapter, targets: np.ndarray, he
         return _log_odds(found[:, number])
 
     final, log_odds = as_strangers(head), np.zeros(len(rows))
-    for fold in range(_FOLDS):
-        held = np.flatnonzero(units % _FOLDS == fold)
+    folds = _folds(rows, units, head)
+    for fold in np.unique(folds):
+        held = np.flatnonzero(folds == fold)
         given = held_out(rows, Split(np.setdiff1d(np.arange(len(rows)), held), held[:0], held)).labelled
         others = Adapter(adapter.base, rows.rows(given), adapter.base_classes, all_present=adapter.all_present)
         found = as_strangers(others.fit(others.target.targets, validate=False).head)
@@ -64,6 +71,17 @@ def place_alert(request: AlertRequest, adapter: Adapter, targets: np.ndarray, he
         log_odds[held] += final[given].mean()
     truth = np.where(rows.labelled, rows.labels == number, np.nan)
     return Alert(request.name, *threshold_for(scipy.special.expit(log_odds), truth, units, request.false_alarms))
+
+
+def _folds(rows: TrainingSet, units: np.ndarray, head: Head) -> np.ndarray:
+    """Folds of unlike voices where the model can tell them. Ids are often missing, or name one agent in many ways."""
+    if isinstance(head, RidgeHead) and (axes := head.voice_axes) is not None:
+        labels = head.probabilities(rows.features, rows.speakers)
+        voices = without_emotion(rows.features[:, : len(axes)] @ axes, labels)
+        groups = voice_groups(voices, Speakers(units.astype(str)), _FOLDS)
+        if np.bincount(groups).max() <= _LARGEST_FOLD * len(rows):
+            return groups
+    return units % _FOLDS
 
 
 def threshold_for(
@@ -90,7 +108,9 @@ def threshold_for(
     # New speakers can score higher than any of these, so a gap under the class's own clips is shared.
     own = np.cumsum(1 - others.mean(axis=0))
     if own[-1] >= _FEWEST_OF_CLASS:
-        threshold = max(threshold, (threshold + log_odds[np.searchsorted(own, _WELL_ABOVE * own[-1])]) / 2)
+        middle, lower = log_odds[np.searchsorted(own, np.array([0.5, _WELL_ABOVE]) * own[-1])]
+        # A few speakers who all score low tell less than the model's own odds do, unless the class scores low too.
+        threshold = max(threshold, (threshold + lower) / 2, min(np.log(_RATE_AT_EVEN_ODDS / rate), middle))
     rates = np.exp(np.minimum(np.log(tail) - (threshold - start) / excess, 0))
     low, high = np.percentile(rates, [5, 95]).tolist()
     return max(round(float(scipy.special.expit(threshold)), DECIMALS), 1e-6), rate, float(rates.mean()), (low, high)

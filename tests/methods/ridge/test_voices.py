@@ -3,9 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from emotune import alerts
 from emotune.methods.adapter import Adapter
 from emotune.methods.estimator import AdaptiveRidge
 from emotune.methods.ridge.voices import LikeVoices
+from emotune.records.clips import AlertRequest
 from emotune.scoring.protocols import without_labels
 from tests.methods.ridge.worlds import corpus, uar
 
@@ -68,6 +70,36 @@ def test_a_tiny_target_of_identical_clips_gets_probabilities(count):
     target = corpus(2, np.arange(count) % 4)
     target = replace(target, features=target.features[[0] * count], speakers=np.full(count, ""))
     np.testing.assert_allclose(without_labels(Adapter(BASE, target, np.arange(4))).sum(axis=1), 1)
+
+
+def rows_of_an_alerts_models(target, monkeypatch):
+    """For each model that helps to place an alert, a mask of the target's rows that it is adapted to."""
+    given, adapter = [], Adapter(BASE, target, np.arange(4))
+
+    def noting(base, rows, *arguments, **options):
+        given.append(np.isin(target.features[:, 0], rows.features[:, 0]))
+        return Adapter(base, rows, *arguments, **options)
+
+    monkeypatch.setattr(alerts, "Adapter", noting)
+    head = adapter.fit(target.targets).head
+    alert = alerts.place_alert(AlertRequest("anger"), adapter, adapter.targets_of_rows(target.targets), head, 0)
+    assert 0 < alert.threshold < 1
+    return np.array(given)
+
+
+@pytest.mark.parametrize("ids", [np.full(240, ""), (np.arange(240) // 10).astype(str)], ids=["none", "one a call"])
+def test_an_alert_is_placed_by_models_that_never_heard_a_clips_voice(ids, monkeypatch):
+    target = corpus(2, np.where(np.arange(240) % 10, 2, 0), np.arange(240) // 40, voices=1.0)
+    given = rows_of_an_alerts_models(replace(target, speakers=ids), monkeypatch)
+    assert (np.sum(~given, axis=0) == 1).all()
+    # Folds that took no notice of voices would each hold two thirds of every speaker.
+    assert given.reshape(3, 6, 40).mean(axis=2).min(axis=0).mean() < 0.05
+
+
+def test_an_alert_is_placed_where_all_voices_are_the_same(monkeypatch):
+    target = replace(corpus(2, np.where(np.arange(240) % 10, 2, 0)), speakers=np.full(240, ""))
+    monkeypatch.setattr(alerts, "without_emotion", lambda voices, labels: 0 * voices)
+    assert rows_of_an_alerts_models(target, monkeypatch).sum(axis=1).tolist() == [160] * 3
 
 
 def test_few_speakers_teach_no_voices():

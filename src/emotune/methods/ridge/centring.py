@@ -8,7 +8,7 @@ from emotune.methods.ridge.components import without
 from emotune.methods.ridge.self_training import centred, pseudo_labels
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
-from emotune.methods.ridge.voices import LikeVoices
+from emotune.methods.ridge.voices import LikeVoices, without_emotion
 
 
 def share_of_speaker_means(scores: np.ndarray, speakers: Speakers, settings: Settings) -> float:
@@ -71,9 +71,7 @@ class VoiceCentring:
 
     @cached_property
     def _residuals(self) -> np.ndarray:
-        """Voices also sound alike when their emotions are, so what the pseudo-labels explain of them is taken out."""
-        voices, labels = np.asarray(self._voices), pseudo_labels(self._deviations, self._settings)
-        return voices - labels @ np.linalg.lstsq(labels, voices, rcond=1e-4)[0]
+        return without_emotion(np.asarray(self._voices), pseudo_labels(self._deviations, self._settings))
 
     @cached_property
     def _like_voices(self) -> LikeVoices:

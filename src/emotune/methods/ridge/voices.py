@@ -37,6 +37,20 @@ def voice_axes(data: TrainingSet, columns: slice) -> np.ndarray | None:
     return (whitening @ np.linalg.eigh(between)[1][:, -_AXES:] / scale[:, None]).astype(np.float32)
 
 
+def without_emotion(voices: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Voices also sound alike when their emotions are, so what the soft `labels` explain of them is taken out."""
+    return voices - labels @ np.linalg.lstsq(labels, voices, rcond=1e-4)[0]
+
+
+def voice_groups(voices: np.ndarray, speakers: Speakers, count: int) -> np.ndarray:
+    """For each clip, one of up to `count` groups of like voices, by k-means. A speaker's clips stay together."""
+    from scipy.cluster.vq import kmeans, vq
+
+    voices = speakers.means(voices)[speakers.of_row]
+    voices /= np.linalg.norm(voices, axis=1, keepdims=True) + 1e-12
+    return vq(voices, kmeans(voices, count, rng=0)[0])[0]
+
+
 class LikeVoices:
     """A short random walk from each clip through its nearest neighbours in voice, among the rows `sample`.
 
