@@ -86,13 +86,14 @@ class Trial:
         self.found, self.classes, self.truth = found, np.array(classes or model.classes), np.array(found.labels)
         self.adapter = Target(model, found if ids else anonymous(found), self.classes.tolist(), bool(classes)).adapter
 
-    def changed(self, settings=SETTINGS, new_names=False):
-        """The same trial with other settings, or under names that the base lacks."""
+    def changed(self, settings=SETTINGS, new_names=False, conversational=0):
+        """The same trial with other settings, under names that the base lacks, or as segments of long recordings."""
         old, trial = self.adapter, object.__new__(Trial)
         numbers = np.full_like(old.base_classes, NEW_CLASS) if new_names else old.base_classes
         solver = partial(RidgeAdapter, settings=settings)
         vars(trial).update(vars(self))
-        trial.adapter = Adapter(old.base, old.target, numbers, all_present=old.all_present, solver=solver)
+        target = replace(old.target, conversational=conversational)
+        trial.adapter = Adapter(old.base, target, numbers, all_present=old.all_present, solver=solver)
         return trial
 
     def head(self):
@@ -444,6 +445,7 @@ def sensitivity():
 
     def measure(settings):
         trials, mostly = ([each.changed(settings) for each in some] for some in (map(plain, SEVEN), skewed))
+        talks = [trial.changed(settings, conversational=1) for trial in skewed]
         found = [(trial, trial.probabilities(count)) for count in (0, SUGGESTED) for trial in trials]
         scores = [trial.uar(each) for trial, each in found]
         return np.array(
@@ -454,6 +456,7 @@ def sensitivity():
                 told("nemo").changed(settings, new_names=True).score(20),
                 np.mean([trial.changed(settings).gain() for trial in single]),
                 np.mean([100 * trial.hits(trial.probabilities(SUGGESTED)).mean() for trial in mostly]),
+                np.mean([100 * trial.hits(trial.probabilities()).mean() for trial in talks]),
                 np.mean([abs(trial.overconfidence(each)) for trial, each in found]),
             ]
         )
@@ -468,6 +471,7 @@ def sensitivity():
         "new classes",
         "one emotion",
         "skewed",
+        "skewed segments",
         "confidence",
     )
     table("Each constant halved / doubled", "constant", columns)

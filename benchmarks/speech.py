@@ -62,13 +62,22 @@ def meeting_turns(model):
     return [turn for path in paths for turn in model.timeline(path.with_suffix(".opus"), turns=path, runtime=RUNTIME)]
 
 
+def segments(model, recordings):
+    return [segment for each in model.timelines(recordings, runtime=RUNTIME) for segment in each.segments]
+
+
 def ordinary():
     turns = meeting_turns(STARTER)
+    meetings = sorted((ARGUMENTS.corpora / "meetings").glob("*.opus"))
+    adapted = STARTER.adapt(meetings, runtime=RUNTIME)
     head("ordinary speech", "neutral", "refused", "mean confidence")
     for name, found in {
         "LibriSpeech": list(STARTER.predict(manifest("librispeech"), runtime=RUNTIME)),
         "meetings, turns over 1 s": [turn for turn in turns if turn.end - turn.start > 1],
         "meetings, shorter turns": [turn for turn in turns if turn.end - turn.start <= 1],
+        "meetings, turns over 1 s, adapted": [turn for turn in meeting_turns(adapted) if turn.end - turn.start > 1],
+        "meetings, own segments": segments(STARTER, meetings),
+        "meetings, own segments, adapted": segments(adapted, meetings),
     }.items():
         labels, confidence = [each.label for each in found], np.mean([each.confidence for each in found if each.label])
         row(name, share([label == "neutral" for label in labels]), labels.count(None), f"{confidence:.2f}")

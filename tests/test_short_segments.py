@@ -56,3 +56,10 @@ def test_a_segment_without_speech_gets_a_warning_only_if_it_has_a_label(examples
     silence = turns[0]._replace(channel=3 - turns[0].channel, label=label)
     assert emotune.load().adapt([*turns, silence]).summary.left_out == 1
     assert ("holds no speech" in caplog.text) == warned
+
+
+def test_a_saved_model_remembers_how_many_of_its_clips_were_segments(examples, tmp_path):
+    turns, _ = with_replies(examples)
+    emotune.load().adapt(turns).save(tmp_path / "model")
+    updated = emotune.load(tmp_path / "model").adapt(sorted((examples / "clips").iterdir())[:24])
+    assert updated.adaptation.conversational == len(turns) / (len(turns) + 24)

@@ -104,7 +104,8 @@ class Target:
             alert = AlertRequest(old.name, old.false_alarms)
         self.alert, self.left_out = alert and checked_request(alert, classes), 0
         seen, rare = were_trained_on(model, features), rare_classes(classes)
-        rows = replace(features.training_set(classes), seen=seen, rare=rare)
+        conversational = float(np.mean([clip.end is not None for clip in features.clips]))
+        rows = replace(features.training_set(classes), seen=seen, rare=rare, conversational=conversational)
         base_classes = class_numbers(classes, model.base_classes)
         self.adapter = Adapter(model.base, rows, base_classes, all_present=all_present, earlier=self._earlier())
 
@@ -250,7 +251,8 @@ def kept_rows(model: Model) -> TrainingSet | None:
     if (kept := model.adaptation) is None:
         return None
     domains, speakers = np.full(len(kept.speakers), -1), np.array(kept.speakers, str)
-    return TrainingSet(kept.features, kept.targets, domains, speakers, None, kept.fingerprints, kept.seen)
+    rows = TrainingSet(kept.features, kept.targets, domains, speakers, None, kept.fingerprints, kept.seen)
+    return replace(rows, conversational=kept.conversational)
 
 
 def with_adaptation(
@@ -274,7 +276,14 @@ def with_adaptation(
     assert kept.fingerprints is not None and kept.seen is not None
     features, speakers = kept.features.astype(target.values.dtype), tuple(kept.speakers.tolist())
     adaptation = Adaptation(
-        head, adapter.all_present, features, targets[chosen], speakers, kept.fingerprints, kept.seen
+        head,
+        adapter.all_present,
+        features,
+        targets[chosen],
+        speakers,
+        kept.fingerprints,
+        kept.seen,
+        kept.conversational,
     )
     return Model(replace(model.card, history=history), model.base, model.base_classes, seen, adaptation)
 

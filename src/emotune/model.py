@@ -115,6 +115,7 @@ class Adaptation:
     speakers: tuple[str, ...]
     fingerprints: np.ndarray
     seen: np.ndarray
+    conversational: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

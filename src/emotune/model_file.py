@@ -147,6 +147,8 @@ def _try_out(model: Model) -> None:
             for rest in ((width,), (len(card.classes) * (1 + card.ratings),), (FINGERPRINT_BYTES,), ())
         ]:
             raise ValueError("the clips that it keeps do not fit together")
+        if not 0 <= adaptation.conversational <= 1:
+            raise ValueError("its share of segments is no share")
 
 
 def _checksum(text: str, arrays: dict[str, np.ndarray]) -> str:

@@ -23,6 +23,7 @@ class TrainingSet:
     seen: whether the base model was trained on the row's recording. None if it was on none.
     distorted, distortions: some rows' numbers, and how their features move when their audio is degraded.
     background: the features of ordinary speech, which is not among the rows.
+    conversational: the share of the rows that are segments of longer recordings, and not clips that someone chose.
     """
 
     features: np.ndarray
@@ -36,6 +37,7 @@ class TrainingSet:
     distortions: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     background: np.ndarray | None = None
     rare: tuple[int, ...] = ()
+    conversational: float = 0.0
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -99,7 +101,8 @@ def joined(*sets: TrainingSet) -> TrainingSet:
     by_row: dict[str, Any] = {
         name: None if any(part is None for part in parts) else np.concatenate(parts) for name, parts in fields.items()
     }
-    return replace(sets[0], **by_row)
+    conversational = sum(each.conversational * len(each) for each in sets) / max(sum(map(len, sets)), 1)
+    return replace(sets[0], **by_row, conversational=conversational)
 
 
 def one_hot(labels: np.ndarray, n_classes: int) -> np.ndarray:

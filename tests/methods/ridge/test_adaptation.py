@@ -97,6 +97,32 @@ def test_calm_voices_that_sound_emotional_mostly_keep_their_neutral_answers():
     assert np.mean([np.diff(before_and_after(calm_voices(seed))) for seed in range(2, 8)]) >= -0.05
 
 
+def neutral_shares(target, all_present=False):
+    """The share that is called neutral after adapting, as chosen clips and as the segments of whole recordings."""
+    base = replace(BASE, temperatures=tuple(each * 2 for each in BASE.temperatures))
+    adapters = (
+        Adapter(base, replace(target, conversational=each), np.arange(4), all_present=all_present) for each in (0, 1)
+    )
+    return [np.mean(without_labels(adapter).argmax(axis=1) == 2) for adapter in adapters]
+
+
+def lively_talk(seed):
+    """Neutral clips that all sound a little angry."""
+    return corpus(seed, np.full(240, 2), np.arange(240) // 10, shift=1.1, voices=0.4)
+
+
+@pytest.mark.parametrize("seed", range(2, 5))
+def test_lively_talk_in_whole_recordings_is_called_neutral_more_often_unless_the_classes_are_named(seed):
+    as_clips, as_segments = neutral_shares(lively_talk(seed))
+    assert as_clips + 0.05 < as_segments < 0.75
+    assert np.ptp(neutral_shares(lively_talk(seed), all_present=True)) == 0
+
+
+@pytest.mark.parametrize("labels", [[0], [0, 1, 2, 3], [0, 2, 2, 2, 2]], ids=["angry", "acted", "calm enough"])
+def test_other_recordings_gain_no_neutral_answers(labels):
+    assert np.ptp(neutral_shares(corpus(2, np.resize(labels, 240), voices=0.3))) < 0.01
+
+
 @pytest.mark.parametrize("seed", range(2, 8))
 def test_ids_on_ten_more_clips_change_few_answers(seed):
     target, order = calm_voices(seed), np.random.default_rng(0).permutation(240)

@@ -18,7 +18,7 @@ from emotune.methods.ridge.self_training import centred
 from emotune.methods.ridge.settings import Settings
 from emotune.methods.ridge.speakers import Speakers
 from emotune.methods.ridge.suggestion import choose_clips
-from emotune.methods.ridge.unlabelled import Unlabelled, adapt_unlabelled
+from emotune.methods.ridge.unlabelled import Unlabelled, adapt_unlabelled, as_conversation
 from emotune.methods.temperature import mean_confidence, temperature_for
 from emotune.methods.training_set import TrainingSet, place_among
 
@@ -69,6 +69,8 @@ class RidgeAdapter:
         rare = self._rare[known] if usable else np.zeros(len(used), bool)
         neutral = place_among(target.neutral, np.flatnonzero(known)) if usable else None
         found = self._without_labels(target, scores, base.prototypes[used], rare, neutral, familiarity)
+        if neutral is not None and not all_present:
+            found = as_conversation(found, neutral, rare, target.conversational, settings)
         self._design = design_matrix(self._learned_on, found, settings)
         to_classes = np.eye(len(known))[known] if usable else np.zeros((len(used), len(known)))
         self._on_points = on_points @ to_classes

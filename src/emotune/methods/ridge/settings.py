@@ -49,6 +49,11 @@ class Settings:
     # A rare class keeps this mean probability, and `rare_release` times the cube of the one that the base gives it.
     rare_share: float = 0.003
     rare_release: float = 8.0
+    # Conversation is expected to have this share of neutral segments. To reach it, neutral gains up to these log-odds,
+    # or half of that in a target of `few_segments`.
+    neutral_share: float = 0.7
+    most_neutral_bias: float = 1.0
+    few_segments: float = 20.0
 
     # In the regression on labels, each component is weighted by this power of its variance.
     emphasis: float = 0.2

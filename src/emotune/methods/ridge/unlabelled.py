@@ -62,10 +62,27 @@ def adapt_unlabelled(
         # Self-training evens out the classes, but real speech is mostly neutral. Only clear emotions may take from
         # that, and only within speakers: a calm voice that always sounds sad also makes a clear group.
         share = class_shares(candidates[0])[neutral]
-        prevailing = np.clip(share * max(np.sum(~rare), 4) - 1, 0, 1)
-        held = prevailing * (1 - weights @ clear * within_speakers)
+        held = _prevailing(share, rare) * (1 - weights @ clear * within_speakers)
         averaged[:, neutral] += held * bias_for_share(averaged, neutral, share)
     return Unlabelled(averaged, trust)
+
+
+def as_conversation(found: Unlabelled, neutral: int, rare: np.ndarray, share: float, settings: Settings) -> Unlabelled:
+    """With doubtful clips called neutral, as far as the target is a `share` of segments and holds no clear emotions.
+
+    Clips are often chosen for their emotion, but a whole recording is mostly neutral. To a base that learned from
+    actors, lively talk sounds faintly angry or happy.
+    """
+    scores = found.scores.copy()
+    bias = min(bias_for_share(scores, neutral, settings.neutral_share), settings.most_neutral_bias)
+    weight = share * (1 - found.trust) ** 2 * _prevailing(class_shares(scores)[neutral], rare)
+    scores[:, neutral] += bias * weight / (1 + settings.few_segments / len(scores))
+    return found._replace(scores=scores)
+
+
+def _prevailing(share: float, rare: np.ndarray) -> float:
+    """From 0 for a class with an even `share` of the clips, to 1 for one with twice that."""
+    return float(np.clip(share * max(np.sum(~rare), 4) - 1, 0, 1))
 
 
 def _log_odds(labels: np.ndarray, scores: np.ndarray, prototypes: np.ndarray, settings: Settings) -> float:
