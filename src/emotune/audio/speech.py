@@ -68,7 +68,7 @@ def _voice_in_cells(cells: np.ndarray, enough: Voice) -> Voice:
     # One at a time, since the first most often settles it.
     for cell in cells:
         (probabilities,) = speech_probabilities(cell[None])
-        heard = np.convolve(probabilities, [0.5, 0.5]).max() > _LIKELY
+        heard = bool(np.convolve(probabilities, [0.5, 0.5]).max() > _LIKELY)
         likely, sure = likely or (heard and not _is_mechanical(cell)), sure + int((probabilities > _SURE).sum())
         if likely and (enough == Voice.LIKELY or sure >= _SURE_FRAMES):
             return enough

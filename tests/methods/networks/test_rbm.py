@@ -49,7 +49,8 @@ def random_rbm(gaussian, trainer):
 def test_the_hidden_probabilities_follow_from_the_energy(gaussian):
     trainer = Trainer()
     rbm, (rows, _) = random_rbm(gaussian, trainer), two_patterns(gaussian, trainer, 20)
-    torch.testing.assert_close(rbm.hidden(rows), minus_energy(rbm, rows, states(3)).softmax(dim=1) @ states(3))
+    exact = minus_energy(rbm, rows, states(3)).softmax(dim=1) @ states(3)
+    np.testing.assert_allclose(rbm.hidden(rows), exact, atol=1e-5, rtol=0, strict=True)
 
 
 @both_kinds
@@ -59,7 +60,8 @@ def test_long_chains_give_the_exact_gradient(gaussian):
     estimated = rbm.contrast(rows, 20, trainer)
     parameters = [parameter.requires_grad_() for parameter in rbm.parameters]
     exact = torch.autograd.grad(-exact_log_likelihood(rbm, rows).mean(), parameters)
-    torch.testing.assert_close(estimated, exact, atol=0.04, rtol=0)
+    for found, gradient in zip(estimated, exact, strict=True):
+        np.testing.assert_allclose(found, gradient, atol=0.04, rtol=0, strict=True)
 
 
 @both_kinds

@@ -79,13 +79,13 @@ def test_settings_that_cannot_work_say_why(setting, message):
         small("sae-dnn", **setting).fit(*clips(30))
 
 
-def test_the_steps_are_those_of_pytorchs_adamw():
-    ours, theirs = (torch.linspace(-2, 3, 6, requires_grad=True) for _ in range(2))
-    schedule, reference = Schedule(20, 0.1, 0.05), torch.optim.AdamW([theirs], weight_decay=0.05)
-    Trainer().run("", [ours], lambda _: ours.sin().sum().backward(), 1, schedule)
-    for epoch in range(20):
-        reference.param_groups[0]["lr"] = schedule.rate((epoch + 0.5) / 20)
-        reference.zero_grad()
-        theirs.sin().sum().backward()
-        reference.step()
-    torch.testing.assert_close(ours, theirs)
+def test_the_steps_are_those_of_loshchilov_and_hutters_adamw():
+    found, schedule = torch.linspace(-2, 3, 6, requires_grad=True), Schedule(20, 0.1, 0.05)
+    Trainer("cpu").run("", [found], lambda _: found.sin().sum().backward(), 1, schedule)
+    expected, mean, square = np.linspace(-2, 3, 6), 0, 0
+    for step in range(1, 21):
+        gradient = np.cos(expected)
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+        direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+        expected -= schedule.rate((step - 0.5) / 20) * (direction + 0.05 * expected)
+    np.testing.assert_allclose(found.detach(), expected, atol=1e-5)

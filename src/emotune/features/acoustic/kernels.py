@@ -32,7 +32,7 @@ class _Folder(InTreeCacheLocator):
 
 
 class _InFolder(CompileResultCacheImpl):
-    _locator_classes = (_Folder,)
+    _locator_classes: Any = (_Folder,)
 
 
 class _MachineCode(FunctionCache):
