@@ -31,7 +31,7 @@ class Settings:
     # The first pseudo-labels come from standardised scores at this temperature.
     first_temperature: float = 0.5
     # Where self-training is not trusted, a regression of the pseudo-labels weighs this many spreads of the scores.
-    reordering: float = 4.0
+    reordering: float = 2.0
 
     # The log-odds that self-training found emotions are even where its agreement with the base is `chance` over about
     # the number of classes, plus `small_sample` * classes / clips. They change by `slope`, and above that point ever
