@@ -266,6 +266,13 @@ def test_a_threshold_keeps_its_rate_with_few_labels_that_are_not_random(rate):
     assert rate / 10 < real.min() and real.max() < 2.5 * rate
 
 
+def test_an_alerts_interval_covers_new_speakers_who_all_score_higher():
+    random, truth = np.random.default_rng(0), np.arange(1000) % 10 == 0
+    log_odds, known = random.normal(-2.5, 1, 1000) + 4 * truth, np.where(np.arange(1000) < 200, truth, np.nan)
+    threshold, *_, (_, high) = threshold_for(expit(log_odds), known, np.arange(1000) // 20, 0.01)
+    assert norm.sf(logit(threshold), -2.5 + 0.7) < high < 0.25
+
+
 def test_an_alert_leaves_room_for_new_speakers_where_that_costs_nothing():
     random, truth = np.random.default_rng(0), np.arange(1000) % 10 == 0
     log_odds = random.normal(-4, 0.5, 1000) + 8 * truth

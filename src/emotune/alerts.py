@@ -33,8 +33,10 @@ _SURE = 2 / 3
 _TAIL_CLIPS, _LEAST_EXCESS = 30, 1e-3
 # A gap ends under this share of the class, and needs so many of its clips to show.
 _WELL_ABOVE, _FEWEST_OF_CLASS = 0.75, 5
-# About so many of new speakers' other clips get even odds or better for the class. Odds half as high double that.
+# At least so many of new speakers' other clips get even odds or better for the class. Odds half as high double that.
 _RATE_AT_EVEN_ODDS = 0.01
+# How far the log-odds of a few new speakers lie from those of the target's, as a standard deviation.
+_NEW_SPEAKERS_SPREAD = 0.9
 _FEWEST_CLIPS, _MOST_CLIPS = 20, 5000
 
 
@@ -89,8 +91,8 @@ def threshold_for(
 ) -> tuple[float, float, float, tuple[float, float]]:
     """A threshold whose false-alarm rate is probably at most `rate`; that rate; the expected one; and its bounds.
 
-    `truth` is 1 or 0 for a labelled clip and NaN for another. The bounds come from the regression's doubt and from a
-    Bayesian bootstrap over the `units`, such as speakers.
+    `truth` is 1 or 0 for a labelled clip and NaN for another. The bounds come from the regression's doubt, from a
+    Bayesian bootstrap over the `units`, such as speakers, and from how new speakers differ.
     """
     order = np.argsort(-scores, kind="stable")
     log_odds, truth, units, random = _log_odds(scores[order]), truth[order], units[order], np.random.default_rng(0)
@@ -111,8 +113,9 @@ def threshold_for(
         middle, lower = log_odds[np.searchsorted(own, np.array([0.5, _WELL_ABOVE]) * own[-1])]
         # A few speakers who all score low tell less than the model's own odds do, unless the class scores low too.
         threshold = max(threshold, (threshold + lower) / 2, min(np.log(_RATE_AT_EVEN_ODDS / rate), middle))
-    rates = np.exp(np.minimum(np.log(tail) - (threshold - start) / excess, 0))
-    low, high = np.percentile(rates, [5, 95]).tolist()
+    shifts = np.array([np.zeros(_DRAWS), random.normal(0, _NEW_SPEAKERS_SPREAD, _DRAWS)])
+    rates, of_others = np.exp(np.minimum(np.log(tail) - (threshold - start - shifts) / excess, 0))
+    low, high = np.percentile(of_others, [5, 95]).tolist()
     return max(round(float(scipy.special.expit(threshold)), DECIMALS), 1e-6), rate, float(rates.mean()), (low, high)
 
 

@@ -32,7 +32,7 @@ def passed_over(clips: Sequence[Clip]) -> np.ndarray:
         usual = lengths[np.searchsorted(lengths.cumsum(), lengths.sum() / 2)]
         short = min(_SHORT_SECONDS, _SHORT_SHARE * usual)
         for row, start, end in spans:
-            if end - start < short and clips[row].label is None:
+            if end - start < short and not clips[row].label:
                 draw = zlib.crc32(f"{start:.3f} {end:.3f}".encode()) / 2**32
                 passed[row] = (end - start) ** 2 < draw * short**2
     return passed
