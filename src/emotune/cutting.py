@@ -26,7 +26,7 @@ from emotune.records.errors import CorpusError, OptionError, Warn
 from emotune.records.files import PathLike
 
 # Changes with anything that moves a cut or gives it to another speaker. Cached cuts are then found again.
-CUTTING_VERSION = 5
+CUTTING_VERSION = 6
 _LONGEST_TURN = 600
 # Two minutes of two channels.
 _VALUES_KEPT = 240 * SAMPLE_RATE

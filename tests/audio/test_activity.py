@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from scipy.signal import resample_poly
 
+import emotune
 from emotune.audio import activity, silero
 from emotune.audio.activity import CELL, cells_of, listen
 from emotune.audio.decode import decode
+from emotune.audio.segments import PauseSplitter, split_at_pauses
 from emotune.records.clips import Clip
 from emotune.records.onnx_runtime import open_session
 
@@ -49,3 +52,21 @@ def test_steady_noise_is_not_given_to_the_network_but_speech_as_weak_as_the_nois
     noise[CELL : CELL + speech.size] += speech
     (found,) = listen([noise])
     assert 2 < (found.speech > 0.5).sum() * silero.FRAME / 16000 < 5
+
+
+def share_heard(samples):
+    """The share of a clip's energy that lies in segments."""
+    padded = np.pad(samples, 16000).astype("f")
+    segments = split_at_pauses(listen([padded]), PauseSplitter())
+    return sum(np.sum(segment.samples**2) for segment in segments) / np.sum(padded**2)
+
+
+def test_voices_as_high_as_a_shout_are_heard(examples):
+    angry = [decode(clip) for clip in emotune.corpus(examples / "labels.csv").clips if clip.label == "anger"]
+    assert min(share_heard(resample_poly(samples, 1, 2)) for samples in angry) > 0.95
+
+
+def test_real_shouts_on_the_telephone_are_heard(shared):
+    clips = emotune.corpus(shared / "corpora/manifests/ravdess.csv").clips
+    strong = [decode(clip) for clip in clips if clip.label == "anger" and clip.path.split("-")[-4] == "02"]
+    assert min(share_heard(resample_poly(resample_poly(samples, 1, 2), 2, 1)) for samples in strong) > 0.5

@@ -25,6 +25,8 @@ _FLOOR_CELLS, _STEADY = 30, 1.4
 # A pause that holds a breath, or other sound well above the floor, is more often a hesitation than the end of an
 # utterance, so it has to be longer.
 _HESITATION_WEIGHT, _ABOVE_FLOOR = 0.4, 2.0
+# A cell may hold a shout if the network doubts most of its energy, in so many frames that are 12 dB above the floor.
+_LOUD, _SHOUT_FRAMES = 4.0, 6
 
 
 class Activity(NamedTuple):
@@ -75,7 +77,8 @@ class Listener:
         levels = np.array([_level(frames - frames.mean(axis=2, keepdims=True)), _level(np.diff(frames))])
         floors = self._noise_floors(levels)
         sounding = (levels > _STEADY * floors).any(axis=0)
-        speech = np.array([_speech(*channel) for channel in zip(with_lead, sounding, strict=True)])
+        loud = levels[0] * (levels[0] > _LOUD * floors[0])
+        speech = np.array([_speech(*channel) for channel in zip(with_lead, sounding, loud, strict=True)])
         weights = np.where(levels[1] > _ABOVE_FLOOR * floors[1], _HESITATION_WEIGHT, 1)
         return Activity(samples, levels[0], speech, weights)
 
@@ -113,14 +116,30 @@ def _level(frames: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...t,...t->...", frames, frames))
 
 
-def _speech(samples: np.ndarray, sounding: np.ndarray) -> np.ndarray:
-    """The probability of speech in each frame after the lead-in. A cell in which none is `sounding` has none."""
+def _speech(samples: np.ndarray, sounding: np.ndarray, loud: np.ndarray) -> np.ndarray:
+    """The probability of speech in each frame after the lead-in. A cell in which none is `sounding` has none.
+
+    `loud` has the level of each frame that is well above the noise, and zero for another.
+    """
     cells, wanted = _unscaled_cells(samples), np.unique(np.flatnonzero(sounding) // _CELL_FRAMES)
     speech = np.zeros((len(cells), _CELL_FRAMES))
+    energies = np.pad(loud**2, (0, speech.size - len(loud))).reshape(speech.shape)
     for at in range(0, len(wanted), _CELLS_AT_ONCE):
         some = wanted[at : at + _CELLS_AT_ONCE]
         scaled = _scaled(cells[some])
         # The network takes a moment to notice that speech has stopped. Frames far below their cell's peak need none.
         audible = np.abs(scaled[:, LEAD:]).reshape(len(some), -1, FRAME).max(axis=2) > _SILENCE
-        speech[some] = speech_probabilities(scaled)[:, _LEAD_FRAMES:] * audible
+        speech[some] = _with_shouts(scaled, energies[some] * audible) * audible
     return speech.ravel()[: len(sounding)]
+
+
+def _with_shouts(cells: np.ndarray, energies: np.ndarray) -> np.ndarray:
+    """The network misses voices as high as a shout, so a loud cell that it doubts is heard again at half the speed."""
+    speech = speech_probabilities(cells)[:, _LEAD_FRAMES:]
+    doubted = energies * (speech < SPEAKING)
+    again = (2 * doubted.sum(axis=1) > energies.sum(axis=1)) & (np.count_nonzero(doubted, axis=1) >= _SHOUT_FRAMES)
+    if again.any():
+        doubled = cells[again, CONTEXT // 2 - 1 :].repeat(2, axis=1)
+        slowed = speech_probabilities((doubled[:, 1:-1] + doubled[:, 2:]) / 2)
+        speech[again] = np.maximum(speech[again], slowed[:, 2 * _LEAD_FRAMES + 1 :: 2])
+    return speech
