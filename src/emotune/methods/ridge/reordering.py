@@ -13,7 +13,7 @@ from emotune.methods.ridge.self_training import centred, pseudo_labels, spread
 from emotune.methods.ridge.settings import Settings
 
 # Shares are counted at this temperature, in spreads of the scores: nearly by the likeliest class, but without jumps.
-_COUNTING_TEMPERATURE, _LEAST_SHARE, _STEPS = 0.2, 1e-3, 30
+_COUNTING_TEMPERATURE, _LEAST_SHARE, _STEPS = 0.1, 1e-3, 100
 
 
 def reordered(
@@ -45,11 +45,10 @@ def reordered(
 
 def _bias_for_shares(scores: np.ndarray, earlier: np.ndarray, temperature: float) -> np.ndarray:
     """What to add to each class's scores, for it to get as many clips as it did by the `earlier` ones."""
-
-    def log_shares(scores: np.ndarray) -> np.ndarray:
-        return np.log(softmax(scores / temperature).mean(axis=0) + _LEAST_SHARE)
-
-    wanted, bias = log_shares(earlier), np.zeros(scores.shape[1])
+    wanted, chances = softmax(earlier / temperature).mean(axis=0), softmax(scores / temperature)
+    # Iterative proportional fitting of a factor for each class's chances.
+    factors = np.ones(len(wanted))
     for _ in range(_STEPS):
-        bias += temperature * (wanted - log_shares(scores + bias))
-    return bias
+        shares = factors * (1 / (chances @ factors) @ chances) / len(chances)
+        factors *= (wanted + _LEAST_SHARE) / (shares + _LEAST_SHARE)
+    return temperature * np.log(factors)
